@@ -43,7 +43,11 @@ class PNA(StackedRegressor):
     variant: str = "s"
     scalers: str = field(default="degrees", kw_only=True)
     learning_rate: float = field(default=1e-4, kw_only=True)
-    stack_size = 12
+
+    @property
+    def stack_size(self) -> int:
+        """How many of these networks a CPU trains best together."""
+        return 12 if self.variant == "v" else super().stack_size
 
     @property
     def cost(self) -> int:

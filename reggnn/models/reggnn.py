@@ -3,9 +3,9 @@
 import numpy as np
 from torch import Tensor
 
-from reggnn.models.networks.activation import Dropout, activate
+from reggnn.models.networks.activation import Dropout, activate, before_activation
 from reggnn.models.networks.product import matmul
-from reggnn.models.networks.stack import StackedRegressor
+from reggnn.models.networks.stack import StackedRegressor, Subjects, read_out
 from reggnn.models.networks.training import describe_training
 from reggnn.models.networks.weights import Weights
 
@@ -35,8 +35,6 @@ class RegGNN(StackedRegressor):
         Seeds the first weights and the dropout.
     """
 
-    stack_size = 24
-
     def describe(self) -> str:
         """This model, as a phrase for a methods paragraph."""
         return f"RegGNN (Hanik et al., 2022), {describe_training(self.epochs, self.patience)}"
@@ -58,6 +56,28 @@ class RegGNN(StackedRegressor):
         return (A,)
 
     def _embed(self, w: Weights, dropout: Dropout | None, *graphs: Tensor) -> Tensor:
-        (A,) = graphs
-        hidden = activate(matmul(A, w["first"]), w["first_bias"], dropout)  # the features are I
-        return matmul(A, matmul(hidden, w["second"])) + w["second_bias"]
+        return _convolve(w, dropout, *graphs)[1]
+
+    def _gradients(self, w: Weights, dropout: Dropout, subjects: Subjects) -> Weights:
+        """The chain rule, written out: autograd takes longer than so small a network's sums."""
+        (A,) = subjects.graphs  # which is symmetric
+        hidden, regions = _convolve(w, dropout, A)
+        at_output = 2 * (read_out(w, regions) - subjects.scores)
+        at_regions = at_output * w["readout"]
+        at_messages = matmul(A, at_regions)
+        at_hidden = at_messages * w["second"].mT
+        at_first, at_first_bias = before_activation(hidden, at_hidden, dropout.rate)
+        return {
+            "first": matmul(A, at_first),
+            "first_bias": at_first_bias,
+            "second": matmul(hidden.mT, at_messages),
+            "second_bias": at_regions.sum(dim=1, keepdim=True),
+            "readout": at_output * regions,
+            "readout_bias": at_output,
+        }
+
+
+def _convolve(w: Weights, dropout: Dropout | None, A: Tensor) -> tuple[Tensor, Tensor]:
+    """What the first convolution and the second give."""
+    hidden = activate(matmul(A, w["first"]), w["first_bias"], dropout)  # the features are I
+    return hidden, matmul(A, matmul(hidden, w["second"])) + w["second_bias"]

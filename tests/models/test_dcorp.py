@@ -10,7 +10,7 @@ from torch_geometric.utils import dense_to_sparse, to_dense_adj
 from reggnn import DCoRP, InputError
 from reggnn.models.dcorp import bernoulli_kl, relaxed_mask
 from reggnn.models.networks.backbones import BACKBONES, Network, top_k
-from reggnn.models.networks.layers import Dropout, WeightedGATConv
+from reggnn.models.networks.layers import Dropout, WeightedGATConv, normalised
 
 D = 10
 EDGES = ~torch.eye(D, dtype=torch.bool)
@@ -140,7 +140,8 @@ def test_a_masked_edge_passes_no_message(graphs, backbone):
     def outputs(logit, x, adj):
         network.plugins[0].logits = lambda *_: torch.where(cut, logit, 0.0).expand_as(adj)
         stage, refined = network.stages[0], network.plugins[0](x, adj)[0]
-        others = stage(x, refined).x if backbone == "reggnn" else stage.block(x, refined)
+        read = normalised(refined) if network.normalises else refined
+        others = stage(x, refined, read).x if backbone == "reggnn" else stage.block(x, read)
         return network(x, adj)[0], others[:, 1:]
 
     for logit, masked in [(-1000.0, True), (0.0, False)]:

@@ -10,6 +10,7 @@ from reggnn.models.networks.neighbours import (
     neighbour_max,
     ranked_neighbour_max,
 )
+from reggnn.models.networks.norm import RectifiedNorm
 from reggnn.models.networks.product import matmul
 from reggnn.models.networks.training import one_thread
 
@@ -83,6 +84,23 @@ def test_the_fused_activation_equals_torchs(width, device):
         return plain_activate(Z.to(device), bias.to(device), dropout).cpu()
 
     assert_close(ours, value_and_gradients(plain, Z, bias))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_compiled_normalisation_equals_torchs(seed):
+    rng = np.random.default_rng(seed)
+    n, d, width = rng.integers(2, 40, 3)
+    x = torch.tensor(rng.normal(seed % 3, 10.0 ** (seed % 2), (n, d, width))).float()
+    x[:, 0] = -1  # a node that ReLU silences
+    ours, theirs = RectifiedNorm(d), torch.nn.BatchNorm1d(d)
+    ours.weight.data, ours.bias.data = torch.tensor(rng.normal(size=(2, d))).float()
+    theirs.load_state_dict(ours.state_dict())
+    x.requires_grad_()
+    for training in (True, False):
+        ours.train(training), theirs.train(training)
+        found = value_and_gradients(lambda x, *_: ours(x), x, *ours.parameters())
+        expected = value_and_gradients(lambda x, *_: theirs(x.relu()), x, *theirs.parameters())
+        assert_close(found, expected, rtol=1e-4, atol=1e-4)
 
 
 def test_dropout_masks_are_independent_draws_at_the_rate():

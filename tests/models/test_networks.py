@@ -9,10 +9,13 @@ from sklearn.base import clone
 from reggnn import PNA, GraphRegressor, InputError, RegGNN
 from reggnn.datasets import simulate
 from reggnn.models.networks.activation import Dropout
+from reggnn.models.networks.stack import StackedRegressor, Subjects
+from reggnn.models.networks.weights import StackedWeights
 from reggnn.models.registry import make_model
 from tests import plain
 
 NAMES = ["reggnn", "pna-s", "pna-v"]
+GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def paper(name, **settings):
@@ -71,6 +74,17 @@ def test_outputs_and_gradients_equal_pytorch_geometric(name, regions):
     for key, parameter in network.named_parameters():
         assert parameter.grad.abs().max() > 0
         assert_allclose(ours[key], parameter.grad, atol=1e-4 * float(parameter.grad.abs().max()))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=GPU)])
+def test_reggnns_written_gradients_equal_autograds_under_dropout(device):
+    X, y = with_isolated_nodes(30)
+    models = [RegGNN(epochs=1, random_state=seed).fit(X, y) for seed in range(len(X))]
+    weights = StackedWeights([each.weights_ for each in models], torch.device(device)).by_name
+    graphs, scores = [A.to(device) for A in models[0]._inputs(X)], torch.tensor(y[:, None, None])
+    step = weights, Dropout(np.arange(len(X)), 3, 0.4), Subjects(graphs, scores.float().to(device))
+    written, derived = (kind._gradients(models[0], *step) for kind in (RegGNN, StackedRegressor))
+    torch.testing.assert_close(written, derived, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -171,7 +185,7 @@ def test_cuda_without_a_working_gpu_is_a_clear_error(name, small, monkeypatch):
         make_model(name).set_params(device="cuda").fit(small.connectomes, small.scores("FIQ"))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@GPU
 @pytest.mark.parametrize("name", NAMES)
 def test_cuda_agrees_with_the_cpu(name, small):
     X, y = small.connectomes, small.scores("FIQ")

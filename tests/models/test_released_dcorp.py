@@ -15,7 +15,7 @@ from reggnn import evaluate, load_model
 from reggnn.models.dcorp import ReleasedDCoRP
 from reggnn.models.networks import recipes
 from reggnn.models.networks.backbones import Network
-from reggnn.models.networks.layers import BoundedGINConv, GATConv, GCNConv
+from reggnn.models.networks.layers import BoundedGINConv, GATConv, GCNConv, normalised
 from reggnn.models.networks.recipes import Released
 from reggnn.models.registry import BACKBONES, make_model
 
@@ -37,7 +37,7 @@ def plugin(features, nodes):
 def test_a_layer_with_its_own_self_loops_is_pygs(x, ours, theirs):
     ours, theirs, adj = ours(D, 5), theirs(D, 5), x * (x.abs() < 0.3)
     ours.load_state_dict(theirs.state_dict())
-    assert_close(ours(x, adj), theirs(x, adj))
+    assert_close(ours(x, normalised(adj) if isinstance(ours, GCNConv) else adj), theirs(x, adj))
 
 
 def test_a_bounded_sum_ignores_how_strongly_a_subject_is_connected(x):
@@ -76,7 +76,7 @@ def test_the_mask_is_distributed_as_one_from_a_hundred_uniform_draws(x, P):
 def test_each_stage_has_the_authors_nodes_and_width(backbone, shapes):
     features = adj = torch.rand(2, 116, 116)
     for stage, shape in zip(Network(backbone, 116, plugin, 0, True).stages, shapes, strict=True):
-        features, adj, *_ = stage(features, adj)
+        features, adj, *_ = stage(features, adj, normalised(adj))
         assert features.shape[1:] == shape
         assert adj.any() == (backbone != "topk")
 

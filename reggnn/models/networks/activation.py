@@ -60,18 +60,26 @@ def _backward(H: np.ndarray, grad: np.ndarray, rate: float) -> tuple[np.ndarray,
     return passed, bias
 
 
+def before_activation(H: Tensor, grad: Tensor, rate: float) -> tuple[Tensor, Tensor]:
+    """The gradients of Z and of the bias, from that of H = `activate(Z, bias, dropout)`."""
+    if H.is_cpu:
+        passed, bias = _backward(H.numpy(), grad.contiguous().numpy(), rate)
+        return torch.from_numpy(passed), torch.from_numpy(bias)
+    passed = grad * (H > 0) / (1 - rate)
+    return passed, passed.sum(dim=1, keepdim=True)
+
+
 class _Activate(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, Z: Tensor, bias: Tensor, dropout: Dropout) -> Tensor:
         ctx.mark_dirty(Z)
-        ctx.H, ctx.rate = Z.numpy(), dropout.rate
-        _forward(ctx.H, bias.contiguous().numpy(), *dropout)
+        ctx.H, ctx.rate = Z.detach(), dropout.rate
+        activate(ctx.H, bias.detach(), dropout)
         return Z
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor, None]:
-        passed, bias = _backward(ctx.H, grads[0].contiguous().numpy(), ctx.rate)
-        return torch.from_numpy(passed), torch.from_numpy(bias), None
+        return *before_activation(ctx.H, grads[0], ctx.rate), None
 
 
 def _signed(bits: int) -> int:
@@ -100,4 +108,8 @@ def activate(Z: Tensor, bias: Tensor, dropout: Dropout | None) -> Tensor:
     """dropout(ReLU(Z + bias)) for Z (stack, d, width), which may be overwritten."""
     if dropout is None or not Z.is_cpu:
         return plain_activate(Z, bias, dropout)
-    return _Activate.apply(Z.contiguous(), bias, dropout)
+    Z = Z.contiguous()
+    if Z.requires_grad:
+        return _Activate.apply(Z, bias, dropout)
+    _forward(Z.numpy(), bias.contiguous().numpy(), *dropout)
+    return Z

@@ -10,7 +10,15 @@ from torch_geometric.nn import DenseGINConv, DenseSAGEConv, dense_diff_pool
 
 from reggnn.errors import unknown
 from reggnn.models.dcorp import DCoRP
-from reggnn.models.networks.layers import BoundedGINConv, Dropout, GATConv, GCNConv, WeightedGATConv
+from reggnn.models.networks.layers import (
+    BoundedGINConv,
+    Dropout,
+    GATConv,
+    GCNConv,
+    WeightedGATConv,
+    normalised,
+)
+from reggnn.models.networks.norm import RectifiedNorm
 
 WIDTH = 64
 POOL_RATIOS = {"diffpool": 0.25, "topk": 0.5}
@@ -34,11 +42,11 @@ class Block(nn.Module):
     def __init__(self, convolution: Convolution, nodes: int, features: int, outputs: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList([convolution(features, WIDTH), convolution(WIDTH, outputs)])
-        self.norms = nn.ModuleList([nn.BatchNorm1d(nodes), nn.BatchNorm1d(nodes)])
+        self.norms = nn.ModuleList([RectifiedNorm(nodes), RectifiedNorm(nodes)])
 
     def forward(self, x: Tensor, adj: Tensor) -> Tensor:
         for layer, norm in zip(self.layers, self.norms, strict=True):
-            x = norm(layer(x, adj).relu())
+            x = norm(layer(x, adj))
         return x
 
 
@@ -78,10 +86,11 @@ class Stage(nn.Module):
         elif kind == "topk":
             self.direction = nn.Parameter(torch.empty(outputs).uniform_(-1, 1) / outputs**0.5)
 
-    def forward(self, x: Tensor, adj: Tensor) -> Graphs:
-        h = self.block(x, adj)
+    def forward(self, x: Tensor, adj: Tensor, convolved: Tensor) -> Graphs:
+        """`convolved` is `adj` in the form that the convolutions take."""
+        h = self.block(x, convolved)
         if self.kind == "diffpool":
-            h, adj, link, entropy = dense_diff_pool(h, adj, self.assign(x, adj))
+            h, adj, link, entropy = dense_diff_pool(h, adj, self.assign(x, convolved))
             return Graphs(h, adj, link + entropy)
         if self.released:
             h = h.relu()
@@ -100,9 +109,10 @@ class RegGNNStage(nn.Module):
         self.first, self.second = GCNConv(nodes, WIDTH), GCNConv(WIDTH, 1)
         self.dropout = Dropout(0.1)
 
-    def forward(self, x: Tensor, adj: Tensor) -> Graphs:
+    def forward(self, x: Tensor, adj: Tensor, convolved: Tensor) -> Graphs:
         identity = torch.eye(adj.shape[-1], dtype=x.dtype, device=x.device)
-        return Graphs(self.second(self.dropout(self.first(identity, adj).relu()), adj), adj)
+        hidden = self.dropout(self.first(identity, convolved).relu())
+        return Graphs(self.second(hidden, convolved), adj)
 
 
 class NodeReadout(nn.Sequential):
@@ -161,6 +171,7 @@ class Network(nn.Module):
         super().__init__()
         if backbone not in BACKBONES:
             raise unknown("backbone", backbone, BACKBONES)
+        self.normalises = CONVOLUTIONS.get(backbone, GCNConv) is GCNConv
         inputs = [(regions, regions)]
         if backbone == "reggnn":
             self.stages = nn.ModuleList([RegGNNStage(regions)])
@@ -177,12 +188,14 @@ class Network(nn.Module):
 
     def forward(self, x: Tensor, adj: Tensor) -> tuple[Tensor, Tensor]:
         """Predictions (n,) and the penalty, from features and weights that are both (n, d, d)."""
-        penalty, outputs = x.new_zeros(()), []
+        penalty, outputs, last_adj = x.new_zeros(()), [], None
         for i, stage in enumerate(self.stages):
             if i < len(self.plugins):
                 adj, divergence = self.plugins[i](x, adj)
                 penalty = penalty + divergence
-            outputs.append(stage(x, adj))
+            if adj is not last_adj:  # a plug-in or pooling has changed the graph
+                last_adj, convolved = adj, normalised(adj) if self.normalises else adj
+            outputs.append(stage(x, adj, convolved))
             x, adj, pooling, _ = outputs[-1]
             penalty = penalty + pooling
         return self.readout(outputs), penalty

@@ -12,18 +12,33 @@ def _with_loops(adj: Tensor) -> Tensor:
     return adj
 
 
+def normalised(adj: Tensor) -> Tensor:
+    """The weights (n, d, d) as `DenseGCNConv` normalises them, self-loops included."""
+    adj = _with_loops(adj)
+    root = adj.sum(dim=2, keepdim=True).clamp(min=1).rsqrt()
+    return (adj * root).mul_(root.mT)
+
+
+def _attention(layer: DenseGATConv, h: Tensor) -> Tensor:
+    """One head's score (n, d, d) for each pair of nodes, before the softmax."""
+    source, target = h @ layer.att_src.view(-1, 1), h @ layer.att_dst.view(-1, 1)
+    return nn.functional.leaky_relu_(source.mT + target, layer.negative_slope)
+
+
 class GCNConv(DenseGCNConv):
-    """`DenseGCNConv`, for (n, d, d) weights."""
+    """`DenseGCNConv`, for weights that are `normalised` already: once serves every layer."""
 
     def forward(self, x: Tensor, adj: Tensor) -> Tensor:
-        return super().forward(x, _with_loops(adj), add_loop=False)
+        return (adj @ self.lin(x)).add_(self.bias)
 
 
 class GATConv(DenseGATConv):
-    """`DenseGATConv`, for (n, d, d) weights. It only asks whether a weight is 0."""
+    """`DenseGATConv` with one head, for (n, d, d) weights. It only asks whether a weight is 0."""
 
     def forward(self, x: Tensor, adj: Tensor) -> Tensor:
-        return super().forward(x, _with_loops(adj), add_loop=False)
+        h, unlinked = self.lin(x), _with_loops(adj.detach()) == 0
+        attention = _attention(self, h).masked_fill(unlinked, -torch.inf).softmax(-1)
+        return (attention @ h).add_(self.bias)
 
 
 class WeightedGATConv(DenseGATConv):
@@ -42,8 +57,7 @@ class WeightedGATConv(DenseGATConv):
     def forward(self, x: Tensor, adj: Tensor) -> Tensor:
         """Attend over (n, d, d) weights, none negative, with self-loops of weight 1."""
         h = self.lin(x)
-        source, target = h @ self.att_src.view(-1, 1), h @ self.att_dst.view(-1, 1)
-        attention = nn.functional.leaky_relu(source.mT + target, self.negative_slope).softmax(-1)
+        attention = _attention(self, h).softmax(-1)
         loops = torch.eye(adj.shape[-1], dtype=adj.dtype, device=adj.device)
         weights = attention * torch.addcmul(loops, adj, 1 - loops)
         return weights @ h / weights.sum(-1, keepdim=True).clamp(min=1e-18) + self.bias

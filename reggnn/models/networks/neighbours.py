@@ -13,14 +13,21 @@ RANKS = 500  # powers of 4 that a double can hold
 
 
 @kernel
+def _contest(best: Any, holder: Any, value: Any, j: Any) -> tuple[Any, Any]:
+    """The maximum so far and its holder, once neighbour j has offered its value."""
+    unless_beaten = TIE if value == best else holder
+    return max(value, best), np.int32(j) if value > best else unless_beaten
+
+
+@kernel
 def _max_forward(A: np.ndarray, V: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each node's maximum over its neighbours, and which neighbour has it, or `TIE`."""
     stack, d, F = V.shape
     out, winner = np.empty_like(V), np.empty(V.shape, dtype=np.int32)
-    # Padded rows vectorise whole, and a list of neighbours spares a branch that cannot be
-    # predicted. Together they nearly halve the time.
-    width = -(-F // LANES) * LANES
-    rows, neighbours = np.zeros((d, width), dtype=V.dtype), np.empty(d, dtype=np.uint32)
+    # Padded rows vectorise whole, a list of neighbours spares a branch that cannot be predicted,
+    # and four neighbours a pass spare memory traffic. Row d fills up the last four, and never wins.
+    width, lowest = -(-F // LANES) * LANES, np.finfo(V.dtype).min
+    rows, neighbours = np.full((d + 1, width), lowest, V.dtype), np.empty(d + 4, dtype=np.uint32)
     best, holder = np.empty(width, dtype=V.dtype), np.empty(width, dtype=np.int32)
     for s in range(stack):
         for i in range(d):
@@ -31,15 +38,16 @@ def _max_forward(A: np.ndarray, V: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             for j in range(d):
                 neighbours[count] = j
                 count += A[s, i, j] > 0
+            neighbours[count : count + 4] = d
             for f in range(width):
-                best[f], holder[f] = np.finfo(V.dtype).min, TIE
-            for n in range(count):
-                j = neighbours[n]
+                best[f], holder[f] = lowest, TIE
+            for n in range(0, count, 4):
+                j, k, m, q = neighbours[n], neighbours[n + 1], neighbours[n + 2], neighbours[n + 3]
                 for f in range(width):
-                    value, so_far = rows[j, f], best[f]
-                    unless_beaten = TIE if value == so_far else holder[f]
-                    holder[f] = np.int32(j) if value > so_far else unless_beaten
-                    best[f] = max(value, so_far)
+                    top, who = _contest(best[f], holder[f], rows[j, f], j)
+                    top, who = _contest(top, who, rows[k, f], k)
+                    top, who = _contest(top, who, rows[m, f], m)
+                    best[f], holder[f] = _contest(top, who, rows[q, f], q)
             for f in range(F):
                 out[s, i, f], winner[s, i, f] = best[f], holder[f]
     return out, winner

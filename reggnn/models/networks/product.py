@@ -35,4 +35,8 @@ class _Matmul(torch.autograd.Function):
 
 def matmul(A: Tensor, B: Tensor) -> Tensor:
     """The products of two stacks, (s, m, k) and (s, k, n), with gradients."""
-    return _Matmul.apply(A, B) if A.is_cpu else A.bmm(B)
+    if not A.is_cpu:
+        return A.bmm(B)
+    if A.requires_grad or B.requires_grad:
+        return _Matmul.apply(A, B)
+    return _product(A.numpy(), B.numpy())

@@ -127,7 +127,7 @@ class Released(Recipe):
         for rows in self._shuffled(rng).split(self.batch_size):
             self._step(rows)
         if epoch in RATE_CUTS:
-            self.trainer.learning_rate /= 10
+            self.trainer.adam.learning_rate /= 10
 
     def settle(self) -> None:
         """Batch normalisation uses its running statistics."""

@@ -7,7 +7,7 @@ one subject for each of several networks, whose weights share a leading axis and
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ from reggnn.errors import InputError
 from reggnn.models.base import ConnectomeRegressor
 from reggnn.models.impute import fill_dead, fit_reference
 from reggnn.models.networks.activation import Dropout
-from reggnn.models.networks.training import Trainer, find_device, hold_out, one_thread
+from reggnn.models.networks.training import Adam, find_device, hold_out, one_thread
 from reggnn.models.networks.weights import StackedWeights, Weights
 from reggnn.models.solver import GENERATORS, Problem, Solution, Solver
 
@@ -30,11 +30,26 @@ GPU_BYTES = 2**31  # of all that a stack holds on a GPU
 STEP_MATRICES = 100  # about how many (d, d) arrays the largest network's step holds
 
 
+class Subjects(NamedTuple):
+    """Prepared subjects, a row each."""
+
+    graphs: list[Tensor]
+    scores: Tensor
+
+    def take(self, rows: np.ndarray | slice) -> "Subjects":
+        """Some of them."""
+        return Subjects([part[rows] for part in self.graphs], self.scores[rows])
+
+
+def read_out(w: Weights, regions: Tensor) -> Tensor:
+    """Each network's prediction, (stack, 1, 1), from its number for each region."""
+    return (regions * w["readout"]).sum(dim=1, keepdim=True) + w["readout_bias"]
+
+
 @dataclass(repr=False, eq=False, kw_only=True)
 class StackedRegressor(ConnectomeRegressor, ABC):
     """A network of the RegGNN paper: two graph layers, then a linear read-out over regions."""
 
-    stack_size: ClassVar[int]  # how many networks of this kind a CPU trains best together
     hidden: int = 64
     dropout: float = 0.1
     epochs: int = 100
@@ -45,6 +60,11 @@ class StackedRegressor(ConnectomeRegressor, ABC):
     impute: bool = True
     device: str = "cpu"
     random_state: int | None = 0
+
+    @property
+    def stack_size(self) -> int:
+        """How many of these networks a CPU trains best together."""
+        return 24
 
     @property
     def cost(self) -> int:
@@ -67,14 +87,20 @@ class StackedRegressor(ConnectomeRegressor, ABC):
         """Learn whatever `_graphs` needs from the training subjects."""
 
     def _forward(self, w: Weights, dropout: Dropout | None, *graphs: Tensor) -> Tensor:
-        regions = self._embed(w, dropout, *graphs) * w["readout"]
-        return regions.sum(dim=1, keepdim=True) + w["readout_bias"]
+        return read_out(w, self._embed(w, dropout, *graphs))
+
+    def _gradients(self, w: Weights, dropout: Dropout, subjects: Subjects) -> Weights:
+        """Of each network's squared error on its one subject."""
+        watched = {name: each.detach().requires_grad_() for name, each in w.items()}
+        predicted = self._forward(watched, dropout, *subjects.graphs)
+        slope = 2 * (predicted.detach() - subjects.scores)
+        return dict(zip(w, torch.autograd.grad(predicted, [*watched.values()], slope), strict=True))
 
     def _inputs(self, X: np.ndarray) -> list[Tensor]:
         filled = fill_dead(X, self.reference_) if self.impute else X
         return [torch.from_numpy(np.asarray(part, np.float32)) for part in self._graphs(filled)]
 
-    def _start(self, X: ArrayLike, y: ArrayLike) -> tuple["_Run", "_Subjects"]:
+    def _start(self, X: ArrayLike, y: ArrayLike) -> tuple["_Run", Subjects]:
         """Ready this model for training. Gives its run, and the subjects that it trains on."""
         stack, scores = self._check_fit(X, y)
         if self.epochs < 0 or not 0 <= self.dropout < 1:
@@ -91,7 +117,7 @@ class StackedRegressor(ConnectomeRegressor, ABC):
         rest = np.setdiff1d(np.arange(len(scores)), held)
         return _Run(self, seed, size=len(rest), held=subjects.take(held)), subjects.take(rest)
 
-    def _learn_subjects(self, X: np.ndarray, scores: np.ndarray) -> "_Subjects":
+    def _learn_subjects(self, X: np.ndarray, scores: np.ndarray) -> Subjects:
         """Learn how to prepare connectomes and scores, and prepare these."""
         if self.impute:
             self.reference_ = fit_reference(X)
@@ -99,7 +125,7 @@ class StackedRegressor(ConnectomeRegressor, ABC):
         self.centre_ = float(scores.mean()) if self.standardise else 0.0
         self.scale_ = float(scores.std()) if self.standardise else 1.0
         targets = torch.tensor((scores - self.centre_) / (self.scale_ or 1), dtype=torch.float32)
-        return _Subjects(self._inputs(X), targets[:, None, None])
+        return Subjects(self._inputs(X), targets[:, None, None])
 
     def _first_weights(self, random: np.random.RandomState) -> dict[str, np.ndarray]:
         d = self.n_regions_
@@ -127,13 +153,14 @@ class StackedRegressor(ConnectomeRegressor, ABC):
         device = find_device(settings.device)
         runs, queue = _start_together(models, data, device)
         seeds = np.array([run.seed for run in runs])
-        stack = StackedWeights(settings._forward, [model.weights_ for model in models], device)
-        trainer = Trainer(stack, settings.learning_rate, settings.weight_decay)
+        stack = StackedWeights([model.weights_ for model in models], device)
+        adam = Adam(stack.tensors, settings.learning_rate, settings.weight_decay)
         step = 0
         with one_thread():
             while not all(run.done for run in runs):
-                graphs, scores = queue.at(step)
-                trainer.step((Dropout(seeds, step, settings.dropout), *graphs), scores)
+                dropout = Dropout(seeds, step, settings.dropout)
+                gradients = settings._gradients(stack.by_name, dropout, queue.at(step))
+                adam.step(stack.arrange(gradients))
                 step += 1
                 _finish_epochs(runs, step, stack)
 
@@ -187,16 +214,6 @@ class Stacked(Solver):
             return [self._solution(model, inputs, problem) for model, problem in pairs]
 
 
-class _Subjects(NamedTuple):
-    """Prepared subjects, a row each."""
-
-    graphs: list[Tensor]
-    scores: Tensor
-
-    def take(self, rows: np.ndarray | slice) -> "_Subjects":
-        return _Subjects([part[rows] for part in self.graphs], self.scores[rows])
-
-
 @dataclass
 class _Run:
     """How far one network's training has come."""
@@ -204,7 +221,7 @@ class _Run:
     model: StackedRegressor
     seed: int  # of the dropout
     size: int  # steps in an epoch
-    held: _Subjects | None
+    held: Subjects | None
     epoch: int = 0
     best_epoch: int = 0
     least_error: float = np.inf
@@ -223,7 +240,7 @@ class _Run:
             self.model.weights_, self.least_error, self.best_epoch = weights, error, self.epoch
         self.stopped = self.epoch - self.best_epoch == self.model.patience
 
-    def _error(self, weights: dict[str, np.ndarray], subjects: _Subjects) -> float:
+    def _error(self, weights: dict[str, np.ndarray], subjects: Subjects) -> float:
         error = 0.0
         for start in range(0, len(subjects.scores), PREDICT_BATCH):
             graphs, scores = subjects.take(slice(start, start + PREDICT_BATCH))
@@ -245,14 +262,14 @@ def _finish_epochs(runs: list[_Run], step: int, stack: StackedWeights) -> None:
 class _Queue:
     """Each network's training subjects, which it goes through again and again."""
 
-    def __init__(self, sets: Sequence[_Subjects], device: torch.device) -> None:
+    def __init__(self, sets: Sequence[Subjects], device: torch.device) -> None:
         self.sizes = np.array([len(own.scores) for own in sets])
         self.keep_pace = np.ptp(self.sizes) == 0
         parts = zip(*([*own.graphs, own.scores] for own in sets), strict=True)
         # By place in the epoch, then by network: while all keep pace, a step's inputs are a slice.
         self.pools = [pad_sequence(list(part)).to(device) for part in parts]
 
-    def at(self, step: int) -> _Subjects:
+    def at(self, step: int) -> Subjects:
         """The one subject that each network takes at this step."""
         if self.keep_pace:
             *graphs, scores = (pool[step % len(pool)] for pool in self.pools)
@@ -261,7 +278,7 @@ class _Queue:
             places = step % self.sizes * networks + np.arange(networks)
             rows = torch.from_numpy(places).to(self.pools[0].device, non_blocking=True)
             *graphs, scores = (pool.flatten(0, 1).index_select(0, rows) for pool in self.pools)
-        return _Subjects(graphs, scores)
+        return Subjects(graphs, scores)
 
 
 def _start_together(

@@ -1,6 +1,6 @@
 """What the training of every network shares: its device, its held-out subjects and its step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 
@@ -67,26 +67,21 @@ def describe_training(epochs: int, patience: int | None) -> str:
     return f"trained for at most {length}, stopping early on a tenth of any training set over 45"
 
 
-class Trainer:
-    """Adam on a network's squared error.
+class Adam:
+    """Adam in torch's functional form, which changes `weights` in place.
 
-    `network(*inputs)` returns predictions shaped like the scores, and a penalty or None. The last
-    axis is the mini-batch. An axis before it holds independent networks: their losses are added,
-    so each gets the gradient that it would get alone.
+    The optimiser object is slower, and spends a second of each process on importing a compiler.
     """
 
-    def __init__(self, network: nn.Module, learning_rate: float, weight_decay: float) -> None:
-        self.network, self.weights = network, list(network.parameters())
+    def __init__(self, weights: list[Tensor], learning_rate: float, weight_decay: float) -> None:
+        self.weights = [w.detach() for w in weights]  # the same memory, outside autograd
         self.learning_rate = learning_rate  # may be changed between steps
-        self._values = [w.detach() for w in self.weights]  # the same memory, outside autograd
-        # Adam's functional form. The optimiser object adds a tenth to a lone RegGNN's step, and
-        # spends a second of each process on importing torch's compiler.
         self._adam = partial(
             adam,
-            exp_avgs=[torch.zeros_like(w) for w in self.weights],
-            exp_avg_sqs=[torch.zeros_like(w) for w in self.weights],
+            exp_avgs=[torch.zeros_like(w) for w in weights],
+            exp_avg_sqs=[torch.zeros_like(w) for w in weights],
             max_exp_avg_sqs=[],
-            state_steps=[torch.zeros((), device=w.device) for w in self.weights],
+            state_steps=[torch.zeros((), device=w.device) for w in weights],
             weight_decay=weight_decay,
             beta1=0.9,
             beta2=0.999,
@@ -96,15 +91,21 @@ class Trainer:
             fused=True,
         )
 
+    def step(self, gradients: Sequence[Tensor]) -> None:
+        """Move each weight against its gradient."""
+        # The fused step reads each gradient in memory order, so it must be laid out as its weight.
+        self._adam(self.weights, [g.contiguous() for g in gradients], lr=self.learning_rate)
+
+
+class Trainer:
+    """Adam on the mean squared error of a network, which returns predictions and a penalty."""
+
+    def __init__(self, network: nn.Module, learning_rate: float, weight_decay: float) -> None:
+        self.network, self.weights = network, list(network.parameters())
+        self.adam = Adam([*self.weights], learning_rate, weight_decay)
+
     def step(self, inputs: tuple, scores: Tensor) -> None:
         """Take one step on a mini-batch."""
         predicted, penalty = self.network(*inputs)
-        outputs, slopes = [predicted], [(predicted.detach() - scores) * (2 / scores.shape[-1])]
-        if penalty is not None and penalty.requires_grad:
-            outputs.append(penalty)
-            slopes.append(torch.ones_like(penalty))
-        # The fused step reads each gradient in memory order, so it must be laid out as its weight.
-        self._update([g.contiguous() for g in torch.autograd.grad(outputs, self.weights, slopes)])
-
-    def _update(self, gradients: list[Tensor]) -> None:
-        self._adam(self._values, gradients, lr=self.learning_rate)
+        loss = nn.functional.mse_loss(predicted, scores) + penalty
+        self.adam.step(torch.autograd.grad(loss, self.weights))

@@ -1,52 +1,43 @@
-"""The weights of several networks, as the parameters of one."""
+"""The weights of several networks, with a row of each tensor a network."""
 
-import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 Weights = dict[str, Tensor]
 REGISTER = 16  # float32 numbers in the widest vector register
+SMALL = 1024  # numbers in a weight that is quicker to copy than to step on its own
 
 
-class StackedWeights(nn.Module):
-    """Networks that all compute `function(weights, *inputs)`, with a row of weights each.
+class StackedWeights:
+    """Adam changes the `tensors`, and the networks read the same memory through `by_name`.
 
     Adam's fused step rounds the end of an array differently unless it fills a vector register, so
-    a network's result would depend on its place in the stack. The ragged weights, whose size is no
-    multiple of a register, therefore share one padded row.
+    a network's result would depend on its place in the stack. The weights whose size is no multiple
+    of a register therefore share one padded tensor, as do the small ones.
     """
 
-    def __init__(
-        self,
-        function: Callable[..., Tensor],
-        networks: Sequence[dict[str, np.ndarray]],
-        device: torch.device,
-    ) -> None:
-        super().__init__()
-        self.function = function
-        stacked = {name: np.array([own[name] for own in networks]) for name in networks[0]}
-        self.ragged = {name: w.shape for name, w in stacked.items() if w[0].size % REGISTER}
-        widths = [math.prod(shape[1:]) for shape in self.ragged.values()]
-        padding = np.zeros((len(networks), -sum(widths) % REGISTER), dtype=np.float32)
-        self.widths = [*widths, padding.shape[1]]
-        parts = [stacked.pop(name).reshape(len(networks), -1) for name in self.ragged]
-        self.rows = nn.Parameter(torch.tensor(np.hstack([*parts, padding]), device=device))
-        self.whole = {n: nn.Parameter(torch.tensor(w, device=device)) for n, w in stacked.items()}
-        self.registered = nn.ParameterList(self.whole.values())
+    def __init__(self, networks: Sequence[dict[str, np.ndarray]], device: torch.device) -> None:
+        first = networks[0]
+        stacked = {
+            name: torch.tensor(np.array([own[name] for own in networks]), device=device)
+            for name in first
+        }
+        self.shared = [name for name, w in first.items() if w.size % REGISTER or w.size < SMALL]
+        self.whole = [name for name in first if name not in self.shared]
+        sizes = [first[name].size for name in self.shared]
+        self.padding = torch.zeros(len(networks), -sum(sizes) % REGISTER, device=device)
+        self.tensors = self.arrange(stacked)
+        parts = zip(self.shared, self.tensors[0][:, : sum(sizes)].split(sizes, 1), strict=True)
+        self.by_name = stacked | {name: w.unflatten(1, first[name].shape) for name, w in parts}
 
-    def _by_name(self) -> Weights:
-        *parts, _padding = self.rows.split_with_sizes(self.widths, 1)
-        ragged = zip(self.ragged.items(), parts, strict=True)
-        return {name: part.view(shape) for (name, shape), part in ragged} | self.whole
+    def arrange(self, values: Weights) -> list[Tensor]:
+        """The weights or their gradients, laid out like `tensors`."""
+        rows = [values[name].flatten(1) for name in self.shared]
+        return [torch.cat([*rows, self.padding], dim=1), *(values[name] for name in self.whole)]
 
     def read(self) -> dict[str, np.ndarray]:
         """The weights, a row a network. On a CPU they are views, which the next step changes."""
-        return {name: w.detach().cpu().numpy() for name, w in self._by_name().items()}
-
-    def forward(self, *inputs: Any) -> tuple[Tensor, None]:
-        """Each network's prediction, and no penalty."""
-        return self.function(self._by_name(), *inputs), None
+        return {name: w.cpu().numpy() for name, w in self.by_name.items()}
