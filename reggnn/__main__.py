@@ -1,6 +1,6 @@
 """``python -m reggnn`` is the ``reggnn`` command."""
 
-from reggnn.cli import main
+from reggnn.cli import command
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(command())

@@ -1,15 +1,18 @@
 """The command line: it parses, calls and prints. Imports wait, so that ``--help`` is instant."""
 
 import argparse
+import gc
 import io
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from reggnn import __version__
 from reggnn.errors import InputError
 from reggnn.options import FLAG, Option, Source
+from reggnn.reporter import reporter
 from reggnn.study.settings import UNDERSTANDING, VALIDATING, Settings
 
 if TYPE_CHECKING:
@@ -114,8 +117,8 @@ def _announce(design: "Design") -> None:
     print(*record.notes, *own, "", sep="\n", flush=True)
 
 
-def _show(results: "Results | Overview | Validation", args: argparse.Namespace) -> None:
-    """Print the errors and the verdict, and write the report."""
+def _show(results: "Results | Overview | Validation") -> None:
+    """Print the errors and the verdict."""
     table = results.table.copy()
     if "auc" in table:
         table.loc[table["auc"].notna(), OF_A_QUANTITY] = float("nan")
@@ -129,34 +132,37 @@ def _show(results: "Results | Overview | Validation", args: argparse.Namespace) 
         print(f"{target}: {problem}")
     if reason := getattr(results.record, "no_pattern", None):
         print(f"Fitted on everyone, it ranks no edge, as {reason}.")
-    if not args.no_report:
-        from reggnn.report import write_report
 
-        print(f"Report: {write_report(args.out)}")
+
+@contextmanager
+def _then_report(args: argparse.Namespace) -> Iterator[None]:
+    settings = Settings.pick(vars(args))  # a mistyped option shows before the files are read
+    with reporter(ahead=not args.no_report and settings.jobs != 1) as write:
+        yield
+        if not args.no_report:
+            print(f"Report: {write(args.out)}")
 
 
 def _run(args: argparse.Namespace) -> None:
-    Settings.pick(vars(args))  # a mistyped option shows before the files are read
+    with _then_report(args):
+        from reggnn.datasets import load_cohort
+        from reggnn.study.evaluate import run_study
 
-    from reggnn.datasets import load_cohort
-    from reggnn.study.evaluate import run_study
-
-    cohort = load_cohort(**asdict(Source.pick(vars(args))))
-    _show(run_study(cohort, Settings.for_table(cohort.table, vars(args)), _announce), args)
+        cohort = load_cohort(**asdict(Source.pick(vars(args))))
+        _show(run_study(cohort, Settings.for_table(cohort.table, vars(args)), _announce))
 
 
 def _validate(args: argparse.Namespace) -> None:
-    Settings.pick(vars(args))
+    with _then_report(args):
+        from reggnn.study.newcomers import load_for
+        from reggnn.study.validation import validate
 
-    from reggnn.study.newcomers import load_for
-    from reggnn.study.validation import validate
-
-    model, cohort = load_for(args.model, asdict(Source.pick(vars(args))))
-    validation = validate(model, cohort, **{name: getattr(args, name) for name in VALIDATING})
-    record = validation.record
-    warning = [f"Warning: {record.warning}", ""] if record.warning else []
-    print(*warning, *record.cohort.notes, *record.cohort.understood, "", sep="\n")
-    _show(validation, args)
+        model, cohort = load_for(args.model, asdict(Source.pick(vars(args))))
+        validation = validate(model, cohort, **{name: getattr(args, name) for name in VALIDATING})
+        record = validation.record
+        warning = [f"Warning: {record.warning}", ""] if record.warning else []
+        print(*warning, *record.cohort.notes, *record.cohort.understood, "", sep="\n")
+        _show(validation)
 
 
 def _predict(args: argparse.Namespace) -> None:
@@ -200,3 +206,11 @@ def main(argv: list[str] | None = None) -> int:
         print("reggnn: Interrupted. The same command resumes.", file=sys.stderr)
         return 130
     return 0
+
+
+def command() -> int:
+    """`main` in a process of its own, where a search for garbage mostly finds imported modules."""
+    gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()  # spares the search at exit
+    return status

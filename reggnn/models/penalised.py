@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 PENALTIES = np.logspace(-2, 4, 25)  # in units of a subject's mean squared feature norm
+LARGE = 2000  # rows of a matrix whose decomposition takes seconds, and half in single precision
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,16 @@ def _averaging(n: int, persons: np.ndarray | None) -> sparse.csr_array:
 
 
 def _eigh(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    values, vectors = np.linalg.eigh(gram)
-    keep = values > 1e-4 * values.mean() + 1e-8  # the rest is float32 rounding
-    return values[keep].astype(float), vectors[:, keep].astype(np.float32)
+    if len(gram) < LARGE:
+        values, vectors = np.linalg.eigh(gram)
+        error = 0.0
+    else:
+        from reggnn.models.single import eigh  # numba is slow to import
+
+        values, vectors = eigh(gram.astype(np.float32, copy=False))
+        error = 1e-6 * values[-1]
+    keep = values > 1e-4 * values.mean() + error + 1e-8  # the rest is float32 rounding
+    return values[keep].astype(float), vectors[:, keep].astype(np.float32, copy=False)
 
 
 def _centred(products: np.ndarray, gram: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from reggnn import plotting
 from reggnn.plotting import GREY, PIXELS_PER_INCH
@@ -70,6 +71,10 @@ class Canvas:
         figure, svg = draw(), BytesIO()
         if self.simulated:
             figure.suptitle("Simulated data", x=0.99, ha="right", color=GREY, size="medium")
+        # With a layout engine, saving would draw the whole figure twice.
+        ConstrainedLayoutEngine().execute(figure)
+        with mpl.rc_context({"figure.constrained_layout.use": False}):
+            figure.set_layout_engine(None)
         figure.savefig(svg, format="svg", dpi=2 * PIXELS_PER_INCH, metadata={"Date": None})
         return Picture(
             url="data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode(),

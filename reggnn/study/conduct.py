@@ -15,7 +15,7 @@ from reggnn.prose import paragraph
 from reggnn.study.curve import curve_point, smaller_designs
 from reggnn.study.design.plan import Design
 from reggnn.study.fitting.final import fit_on_everyone
-from reggnn.study.fitting.grid import Outcome, fit_rows, make_work
+from reggnn.study.fitting.grid import Outcome, cross_validation, fit_rows
 from reggnn.study.fitting.limits import count_workers
 from reggnn.study.fitting.workers import Workers, connect
 from reggnn.study.inference.patterns import Patterns, find_patterns
@@ -55,11 +55,13 @@ class Study:
     workers: Workers
     folder: Folder | None
 
-    def cross_validate(self) -> Tested:
+    def cross_validate(self, to_conclude: bool = True) -> Tested:
         """Fit and test every row. Only the real scores' predictions are kept."""
         design = self.design
         marks = {name: hash_model(solver) for name, solver in design.solvers.items()}
-        work = replace(make_work(design, design.outer + design.inner, design.scores), marks=marks)
+        work = replace(
+            cross_validation(design, saves=to_conclude and bool(self.folder)), marks=marks
+        )
         outcomes = fit_rows(design, work, self.workers)
         real = {row: replace(own, added=own.added[..., :1].copy()) for row, own in outcomes.items()}
         return Tested(tabulate(design, work, outcomes), real)
@@ -92,7 +94,8 @@ class Study:
         for share, design in smaller_designs(self.design, row).items():
             folder = self.folder and replace(self.folder, study=f"{self.folder.study}{share}")
             smaller = replace(self, design=design, workers=replace(self.workers, store=folder))
-            points.append(curve_point(design, row, smaller.cross_validate().tables.table))
+            table = smaller.cross_validate(to_conclude=False).tables.table
+            points.append(curve_point(design, row, table))
         return pd.concat([*points, curve_point(self.design, row, tables.table)], ignore_index=True)
 
 

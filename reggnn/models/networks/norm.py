@@ -25,14 +25,14 @@ def _moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             part = ZERO
             for f in range(width):
                 part += max(x[s, i, f], ZERO)
-            total += part
+            total += float(part)
         centre = np.float32(total / (n * width))
         for s in range(n):
             part = ZERO
             for f in range(width):
                 gap = max(x[s, i, f], ZERO) - centre
                 part += gap * gap
-            squares += part
+            squares += float(part)
         mean[i], variance[i] = centre, squares / (n * width)
     return mean, variance
 

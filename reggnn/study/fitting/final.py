@@ -10,10 +10,9 @@ from reggnn.models.solver import Solution
 from reggnn.options import NONE
 from reggnn.study.calibration import fit_calibration
 from reggnn.study.design.confounds import confound_effect
-from reggnn.study.design.folds import Split
 from reggnn.study.design.plan import Design
 from reggnn.study.design.sample import Sample
-from reggnn.study.fitting.grid import Outcome, make_work, on_selection
+from reggnn.study.fitting.grid import Outcome, make_work, on_selection, whole_split
 from reggnn.study.fitting.jobs import Fit, Selection, Work, fit_models, removes_confounds
 from reggnn.study.fitting.stages import select_all
 from reggnn.study.fitting.workers import Workers
@@ -121,9 +120,9 @@ def fit_on_everyone(
     design: Design, row: Row, outcome: Outcome, predictions: pd.DataFrame, jobs: int
 ) -> Final:
     """Fit a row's model to the whole sample. Its intervals come from the study's `predictions`."""
-    sample, everyone = design.sample, np.arange(len(design.sample.y))
-    work = make_work(design, [Split(0, 0, everyone, everyone)], sample.y[:, None])
-    solution = _solve(design, row, work, outcome, jobs)
+    sample = design.sample
+    work = make_work(design, [whole_split(design)], sample.y[:, None])
+    solution = outcome.final or _solve(design, row, work, outcome, jobs)
     about = _about(design, row, _about_classes(sample, work, outcome.added[..., 0]), predictions)
     effects = {} if work.confounds[0] is None else fit_adjustment(work.Y, work.confounds[0])
 

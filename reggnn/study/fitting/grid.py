@@ -1,11 +1,13 @@
 """A design's rows as fits, and the fits' results as each row's predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from reggnn.models.registry import is_ours
+from reggnn.models.solver import Solution
 from reggnn.options import NONE
 from reggnn.study.design.folds import Split
 from reggnn.study.design.plan import Design
@@ -31,12 +33,13 @@ class Outcome:
     """What a row's model adds to the baseline, out of fold, as (repeats, n, score columns).
 
     For classes, `inside` has the same for each outer split's training subjects, from its inner
-    splits, as (outer splits, n).
+    splits, as (outer splits, n). `final` is the row's fit to everyone, if that is made already.
     """
 
     added: np.ndarray
     fits: list[FoldFit]
     inside: np.ndarray | None
+    final: Solution | None = None
 
 
 def make_work(design: Design, splits: list[Split], Y: np.ndarray) -> Work:
@@ -53,6 +56,27 @@ def make_work(design: Design, splits: list[Split], Y: np.ndarray) -> Work:
         seed=design.settings.seed,
         in_bytes=design.protocol.released and in_bytes,
     )
+
+
+def whole_split(design: Design) -> Split:
+    """The split of the saved model, which trains on everyone and predicts them."""
+    everyone = np.arange(len(design.sample.y))
+    return Split(0, 0, everyone, everyone)
+
+
+def cross_validation(design: Design, saves: bool) -> Work:
+    """The work of a design's folds.
+
+    A lone row is bound to be the verdict's. If the study `saves` its model, that is fitted beside
+    the folds, where it would otherwise leave all workers but one idle.
+    """
+    splits, rows = design.outer + design.inner, list(design.rows)
+    lone = len(rows) == 1 and rows[0].measure == NONE
+    # A user's estimator might not pickle once it is fitted, and so could not leave a worker.
+    if not (saves and lone and is_ours(design.solvers[rows[0].model].model)):
+        return make_work(design, splits, design.scores)
+    work = make_work(design, [*splits, whole_split(design)], design.scores)
+    return replace(work, final=Fit(rows[0].model, len(splits), range(1), None))
 
 
 def on_selection(
@@ -168,9 +192,9 @@ def fit_rows(design: Design, work: Work, workers: Workers) -> dict[Row, Outcome]
     inner = {row: _calibrating_fits(design, row, selected, sizes) for row in design.rows}
     every = (fit for row in design.rows for fit in (*fits[row], *inner[row]))
     done = fit_all(work, design.sample.embeddings, every, workers)
-    return {
-        row: _assemble(
-            design, row, {fit: done[fit] for fit in own}, selected, _inside(work, inner[row], done)
-        )
-        for row, own in fits.items()
-    }
+    final = done[work.final]["solution"] if work.final in done else None
+    outcomes = {}
+    for row, own in fits.items():
+        outer, inside = {fit: done[fit] for fit in own}, _inside(work, inner[row], done)
+        outcomes[row] = replace(_assemble(design, row, outer, selected, inside), final=final)
+    return outcomes

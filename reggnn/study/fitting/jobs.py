@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 from time import perf_counter
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
@@ -37,6 +37,7 @@ class Fitted(TypedDict):
     added: np.ndarray  # (test, columns): the prediction, less that of `Work.baseline`
     seconds: float
     details: dict[str, Any]
+    solution: NotRequired[Solution]  # of `Work.final` alone
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Work:
     seed: int
     in_bytes: bool = False  # whether selection subtracts scores as unsigned bytes, which wrap
     marks: dict[str, str] = field(default_factory=dict)  # a hash of each model's settings and code
+    final: Fit | None = None  # the saved model's fit, where it can be made beside the folds
 
     def rows(self, fit: Fit) -> np.ndarray:
         """The subjects that a fit trains on."""
@@ -132,7 +134,7 @@ def fit_models(
 def cross_validate(work: Work, inputs: dict[str, Any], batch: Batch) -> list[Fitted]:
     """Make some fits of one model, and keep their predictions of the test subjects."""
     fits, start = batch.fits, perf_counter()
-    solutions = fit_models(work, inputs[fits[0].model], fits)
+    solutions = fit_models(work, inputs[fits[0].model], fits, keep_model=fits == [work.final])
     seconds = (perf_counter() - start) / len(fits)
     results = []
     for fit, solution in zip(fits, solutions, strict=True):
@@ -140,4 +142,6 @@ def cross_validate(work: Work, inputs: dict[str, Any], batch: Batch) -> list[Fit
         details = {name: np.asarray(value).tolist() for name, value in solution.details.items()}
         added = (solution.predicted - mean).astype(np.float32)
         results.append(Fitted(added=added, seconds=seconds, details=details))
+    if fits == [work.final]:
+        results[0]["solution"] = solutions[0]
     return results

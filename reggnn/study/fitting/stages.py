@@ -67,6 +67,9 @@ def _fit_stage(
         for name in solvers
         for batch in _batches(work, [fit for fit in fits if fit.model == name])
     ]
+    with_final = work.final is not None and work.final.model in solvers
+    if work.final and with_final:
+        batches.append([work.final])
     costs = [len(b) * len(work.rows(b[0])) * solvers[b[0].model].cost for b in batches]
 
     def inputs() -> dict[str, Any]:
@@ -74,10 +77,11 @@ def _fit_stage(
 
     label = "Fitting" if closed_form else "Training"
     stage = Stage(label, jobs.cross_validate, work, inputs, threads=closed_form)
-    done = workers.run(stage, [_as_job(work, batch) for batch in batches], costs)
+    done = workers.run(stage, [_as_job(work, batch) for batch in batches], costs, with_final)
     return {
         fit: fitted
         for batch, results in zip(batches, done, strict=True)
+        if results
         for fit, fitted in zip(batch, results, strict=True)
     }
 

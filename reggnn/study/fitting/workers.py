@@ -136,13 +136,24 @@ class Workers:
         return _on_this_machine(stage, jobs, min(self.count, len(jobs)))
 
     def run(
-        self, stage: Stage, jobs: Sequence[Any], costs: Sequence[float] | None = None
+        self,
+        stage: Stage,
+        jobs: Sequence[Any],
+        costs: Sequence[float] | None = None,
+        passenger: bool = False,
     ) -> list[Any]:
-        """Each job's result. Those that are not stored yet are done, the costliest first."""
+        """Each job's result. Those that are not stored yet are done, the costliest first.
+
+        With `passenger`, the last job is never stored. It is done only if workers start for the
+        others anyway, and its result is otherwise None.
+        """
         keys = [repr((stage.label, job)) for job in jobs]
         results = [self.store.recall(key) if self.store else None for key in keys]
         cost = costs or [1] * len(jobs)
         todo = sorted((i for i, r in enumerate(results) if r is None), key=lambda i: -cost[i])
+        extra = len(jobs) - 1 if passenger else None
+        if extra is not None and (len(todo) < 3 or (self.count == 1 and not self.client)):
+            todo.remove(extra)
         if not todo:
             return results
         progress = tqdm(
@@ -157,7 +168,7 @@ class Workers:
         with progress, closing(self._start(stage, [(i, jobs[i]) for i in todo])) as finished:
             for i, result in finished:
                 results[i] = result
-                if self.store:
+                if self.store and i != extra:
                     self.store.keep(keys[i], result)
                 progress.update(cost[i])
         return results
