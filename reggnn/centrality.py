@@ -9,6 +9,7 @@ import numpy as np
 from reggnn.compiled import LANES, kernel
 
 FAR = np.float32(1e30)  # stands for infinity, which fast arithmetic may not meet
+PIVOTS = 8  # in one sweep of Floyd–Warshall, whose speed is that of memory
 
 
 @kernel
@@ -42,24 +43,46 @@ def _eigenvector(A: np.ndarray, degree: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
+def _next_pivots(A: np.ndarray, first: int, pivots: np.ndarray) -> None:
+    """The rows from `first` on, each as Floyd–Warshall would find it on coming to that node."""
+    d, width = A.shape
+    for p in range(PIVOTS):
+        k = min(first + p, d - 1)
+        for j in range(d):
+            pivots[p, j] = A[max(j, k), min(j, k)]
+        for earlier in range(p):
+            via = pivots[earlier, k]
+            for j in range(width):
+                pivots[p, j] = min(pivots[p, j], via + pivots[earlier, j])
+
+
+@kernel
+def _shorten(A: np.ndarray) -> None:
+    """Floyd–Warshall in place. A sweep takes several pivots, and only the lower triangle."""
+    d, width = A.shape
+    pivots = np.full((PIVOTS, width), FAR, dtype=np.float32)
+    for first in range(0, d, PIVOTS):
+        _next_pivots(A, first, pivots)
+        for i in range(d):
+            for j in range((i // LANES + 1) * LANES):
+                shortest = A[i, j]
+                for p in range(PIVOTS):
+                    shortest = min(shortest, pivots[p, i] + pivots[p, j])
+                A[i, j] = shortest
+    for i in range(d):
+        for j in range(i):
+            A[j, i] = A[i, j]
+
+
+@kernel
 def _closeness(A: np.ndarray, out: np.ndarray) -> None:
-    """Floyd–Warshall in place, then NetworkX's scaling by the share of reachable nodes."""
+    """Shortest paths in place, then NetworkX's scaling by the share of reachable nodes."""
     d, width = A.shape
     for i in range(d):
         for j in range(width):
             A[i, j] = A[i, j] if A[i, j] > 0 else FAR
         A[i, i] = 0
-    # Two pivots a sweep halve the memory traffic. The second pivot's row is brought up to date.
-    first, second = np.empty(width, dtype=np.float32), np.empty(width, dtype=np.float32)
-    for k in range(0, d, 2):
-        m = min(k + 1, d - 1)
-        for j in range(width):
-            first[j] = A[k, j]
-            second[j] = min(A[m, j], A[m, k] + A[k, j])
-        for i in range(d):
-            via_first, via_second = first[i], second[i]
-            for j in range(width):
-                A[i, j] = min(A[i, j], min(via_first + first[j], via_second + second[j]))
+    _shorten(A)
     for i in range(d):
         total, reached = np.float32(0), np.float32(-1)
         for j in range(width):
