@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 TOPICS = (
+    "commands",
     "paper",
     "kernels",
     "peers",

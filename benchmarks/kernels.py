@@ -19,8 +19,8 @@ from reggnn.geometry import logm, regularise
 from reggnn.models.networks.activation import plain_activate
 from reggnn.models.networks.neighbours import TIE, dense_neighbour_max, neighbour_max
 from reggnn.models.networks.product import matmul
-from reggnn.models.networks.training import Trainer, one_thread
-from reggnn.models.networks.weights import StackedWeights
+from reggnn.models.networks.stack import StackedRegressor
+from reggnn.models.networks.training import Adam, one_thread
 from reggnn.models.registry import make_model
 
 D, H, ROUNDS = 116, 64, 7
@@ -64,7 +64,7 @@ def _rates(X, y):
             ),
             "degree, a pair": (3 * D * D, pair[0]),
             "power iteration, a pair (10 steps)": (20 * D * D, pair[1] - pair[0]),
-            "Floyd–Warshall, a pair": (2 * D**3, pair[2] - pair[1]),
+            "Floyd–Warshall on a triangle, a pair": (D**3, pair[2] - pair[1]),
             "ridge's logarithm, a subject (LAPACK)": (
                 7 * D**3,
                 _best(LogEuclidean().embed, X) / 40,
@@ -99,29 +99,20 @@ def _plain_max(A, V):
     return out, winner
 
 
-class _OptimiserObject(Trainer):
-    def __init__(self, network, learning_rate, weight_decay):
-        super().__init__(network, learning_rate, weight_decay)
-        self.adam = torch.optim.Adam(
-            self.weights, learning_rate, weight_decay=weight_decay, fused=True
-        )
+class _OptimiserObject(Adam):
+    def __init__(self, weights, learning_rate, weight_decay):
+        self.weights = weights
+        self.adam = torch.optim.Adam(weights, learning_rate, weight_decay=weight_decay, fused=True)
 
-    def _update(self, gradients):
+    def step(self, gradients):
         for weight, gradient in zip(self.weights, gradients, strict=True):
-            weight.grad = gradient
+            weight.grad = gradient.contiguous()
         self.adam.step()
 
 
-class _Unpadded(StackedWeights):
-    def __init__(self, function, networks, device):
-        nn.Module.__init__(self)
-        stacked = {name: np.array([own[name] for own in networks]) for name in networks[0]}
-        self.function = function
-        self.whole = {name: nn.Parameter(torch.tensor(w)) for name, w in stacked.items()}
-        self.registered = nn.ParameterList(self.whole.values())
-
-    def _by_name(self):
-        return self.whole
+class _TorchNorm(nn.BatchNorm1d):
+    def forward(self, x):
+        return super().forward(x.relu())
 
 
 class Plain(NamedTuple):
@@ -133,14 +124,14 @@ class Plain(NamedTuple):
 
 
 TORCH_PRODUCT = Plain("torch.bmm", "reggnn.matmul", torch.bmm)
-UNPADDED = Plain("no padding", "networks.stack.StackedWeights", _Unpadded)
+UNPADDED = Plain("no padding", "networks.weights.REGISTER", 1)
 # Each shortcut, the model that it is for, the networks in its stack, and the plain way.
 SHORTCUTS = [
     ("NumPy's product", "reggnn", 24, TORCH_PRODUCT),
     (
         "Column times row",
         "pna-s",
-        12,
+        24,
         Plain("np.matmul", "networks.product._product", _numpy_product),
     ),
     (
@@ -156,7 +147,7 @@ SHORTCUTS = [
         Plain("broadcasting", "pna.neighbour_max", dense_neighbour_max),
     ),
     (
-        "Padded maximum",
+        "Unrolled maximum",
         "pna-v",
         12,
         Plain("a plain loop", "networks.neighbours._max_forward", _plain_max),
@@ -165,7 +156,19 @@ SHORTCUTS = [
         "Functional Adam",
         "reggnn",
         1,
-        Plain("optim.Adam", "networks.stack.Trainer", _OptimiserObject),
+        Plain("optim.Adam", "networks.stack.Adam", _OptimiserObject),
+    ),
+    (
+        "Written gradient",
+        "reggnn",
+        1,
+        Plain("autograd", "reggnn.RegGNN._gradients", StackedRegressor._gradients),
+    ),
+    (
+        "Compiled normalisation",
+        "gcn",
+        1,
+        Plain("nn.BatchNorm1d", "networks.backbones.RectifiedNorm", _TorchNorm),
     ),
     ("Padding for Adam", "reggnn", 24, UNPADDED),
     ("Uniform dropout", "gcn", 1, Plain("nn.Dropout", "networks.backbones.Dropout", nn.Dropout)),
@@ -174,21 +177,21 @@ SHORTCUTS = [
 
 def _fit(name, size, X, y, epochs, plain=None):
     """Fit so many networks together. Gives the first, and the CPU time of a network's step."""
-    seconds, step = [], Trainer.step
+    ends, optimiser = [], _OptimiserObject if plain and plain.label == "optim.Adam" else Adam
+    step = optimiser.step
 
-    def timed_step(*args):
-        start = process_time()
+    def clocked_step(*args):
         step(*args)
-        seconds.append(process_time() - start)
+        ends.append(process_time())
 
     models = [make_model(name, paper=True).set_params(epochs=epochs) for _ in range(size)]
     swap = patch(f"reggnn.models.{plain.name}", plain.replacement) if plain else nullcontext()
-    with swap, patch.object(Trainer, "step", timed_step):
+    with swap, patch.object(optimiser, "step", clocked_step):
         if size == 1:
             models[0].fit(X, y)
         else:
             models[0].fit_together(models, [(X, y)] * size)
-    return models[0], np.median(seconds) / size
+    return models[0], np.median(np.diff(ends)) / size
 
 
 def _changed_by_company(name, size, X, y, plain=None):
@@ -200,7 +203,7 @@ def _changed_by_company(name, size, X, y, plain=None):
 def _shortcuts(X, y):
     for job, name, size, plain in SHORTCUTS:
         # A stack takes one subject a step, and a graph network a mini-batch of sixteen.
-        n, epochs = (4, 2) if size > 1 else (16, 4)
+        n, epochs = (4, 2) if size > 1 else (16, 8)
         rounds = [
             [_fit(name, size, X[:n], y[:n], epochs, way)[1] for way in (None, plain)]
             for _ in range(ROUNDS)

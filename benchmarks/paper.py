@@ -57,12 +57,12 @@ def _plain_regression(X, y, measure):
     return timed(plain.regress, rows, np.abs(y[first] - y[second]))[0]
 
 
-def _plain_step(X, y, name):
+def plain_step(X, y, name):
     network = plain.Network(name, X[:10]).fit(X[:10], y[:10], 1)
     return _best(network.fit, X[:10], y[:10], NETWORKS[name]) / (10 * NETWORKS[name])
 
 
-def _steps(n):
+def count_steps(n):
     """Training steps of one architecture on one task."""
     return 100 * (2 * n + 3 * len(MEASURES) * sum(K_RANGE))
 
@@ -87,7 +87,7 @@ def run():
         grid_s = perf_counter() - start
     # Each worker's time in NT FIQ's fits, over the workers.
     ours = results[0].fits.groupby("model")["seconds"].sum() / cpu_count()
-    step = {name: _plain_step(X, y, name) for name in NETWORKS}
+    step = {name: plain_step(X, y, name) for name in NETWORKS}
 
     pair = {measure: _plain_pair(plain.spd(X), measure) for measure in MEASURES[:-1]}
     rows = [
@@ -110,7 +110,7 @@ def run():
             f"{len(train)} NT subjects; one of the ten plain regressions timed",
         )
     )
-    steps = _steps(len(X))
+    steps = count_steps(len(X))
     rows += [
         _row(
             f"{name}: training over the NT FIQ grid",
@@ -122,7 +122,7 @@ def run():
     ]
     sizes = [len(cohorts[group]) for group, _ in paper.TASKS]
     parts = {
-        "training": sum(step.values()) * sum(map(_steps, sizes)),
+        "training": sum(step.values()) * sum(map(count_steps, sizes)),
         "features": sum(pair[m] for m in ("a", "g", "tm", "cnu")) * sum(pairs.values()),
         "regressions": sum(regression.values()) * 30 * sum((n / len(X)) ** 2 for n in sizes),
     }

@@ -35,6 +35,10 @@ def save(n, d, folder):
     return {"connectomes": folder / "scans", "table": folder / "table.csv"}
 
 
+def as_flags(options):
+    return [part for name, value in options.items() for part in (f"--{name}", value)]
+
+
 def _study(n, d):
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -53,7 +57,7 @@ def _study(n, d):
         del cohort, results
 
         options = files | {"target": "FIQ"}
-        flags = [part for name, value in options.items() for part in (f"--{name}", value)]
+        flags = as_flags(options)
         parameters = [part for item in options.items() for part in ("-p", *item)]
         notebook, one = SOURCES / "notebooks" / "cohort_report.ipynb", folder / "scans/sim-001.npy"
         return row, {

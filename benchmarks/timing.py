@@ -1,5 +1,6 @@
 """Wall time and peak memory."""
 
+import subprocess
 from contextlib import suppress
 from threading import Event, Thread
 from time import perf_counter
@@ -37,3 +38,13 @@ class PeakMemory:
 
     def __str__(self):
         return f"peak {self.bytes / 1e9:.1f} GB"
+
+
+def run_watched(command, environment=None):
+    """The seconds and the peak memory of a command, which must succeed."""
+    process = subprocess.Popen([*map(str, command)], env=environment, stdout=subprocess.DEVNULL)
+    with PeakMemory(process.pid) as memory:
+        seconds, status = timed(process.wait)
+    if status:
+        raise SystemExit(f"{command} failed")
+    return seconds, memory

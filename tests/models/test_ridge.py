@@ -41,6 +41,18 @@ def solved(F, y):
     return design.features.T @ design.vectors @ dual[:, 0], left_out[:, 0]
 
 
+@pytest.mark.parametrize("shape", [(150, 600), (400, 120)])
+def test_a_large_fit_in_single_precision_is_the_same_fit(shape, monkeypatch):
+    F, y = problem(*shape)
+    F += 5 * np.outer(F[:, 0], np.ones(shape[1]))  # one direction dwarfs the rest, as a site does
+    F[:, 1], F[:, 2] = 0, F[:, 3]
+    rank, double = len(decompose(F).values), solved(F, y)
+    monkeypatch.setattr(penalised, "LARGE", 100)
+    assert len(decompose(F).values) == rank == min(shape[0] - 1, shape[1] - 2)
+    for ours, expected in zip(solved(F, y), double, strict=True):
+        assert np.abs(ours - expected).max() < 2e-3 * np.abs(expected).max()
+
+
 def skill(predicted, observed, train):
     return 1 - np.mean((predicted - observed) ** 2) / np.mean((train.mean(axis=0) - observed) ** 2)
 

@@ -14,7 +14,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from reggnn import InputError, evaluate, load_model, load_results
-from reggnn.study.fitting import jobs
+from reggnn.study.fitting import final, jobs
 from reggnn.study.storage import fingerprints
 from reggnn.study.storage.folder import claim
 from tests import capped
@@ -60,6 +60,23 @@ def test_a_rerun_computes_only_what_is_missing_or_damaged(small, tmp_path, solve
     second = evaluate(small, "FIQ", models="cpm", out=tmp_path, jobs=1)
     assert len(solved) == 2 and load_model(tmp_path).about["model"] == "cpm"
     assert_frame_equal(first.table, second.table, check_exact=True)
+
+
+@pytest.mark.parametrize("model", ["ridge", "cpm", "gcn"])
+def test_a_model_fitted_beside_the_folds_is_the_one_fitted_after(
+    small, tmp_path, model, monkeypatch
+):
+    options = {"models": model, "confounds": "age", "folds": 3, "epochs": 1, "permutations": 0}
+    after = evaluate(small, "FIQ", **options, jobs=1, out=tmp_path / "after")
+    monkeypatch.setattr(final, "_solve", None)
+    beside = evaluate(small, "FIQ", **options, jobs=2, out=tmp_path / "beside")
+    assert_frame_equal(beside.edges, after.edges)
+    assert_frame_equal(beside.table, after.table)
+    predicted = [load_model(tmp_path / name).predict(small) for name in ("after", "beside")]
+    assert np.array_equal(*predicted)
+    assert (
+        len({len(list((tmp_path / name / "jobs").iterdir())) for name in ("after", "beside")}) == 1
+    )
 
 
 def test_another_study_is_refused_and_nothing_changes(small, tmp_path):
