@@ -1,4 +1,4 @@
-"""Whole commands from a cold shell, report included, beside the first release and the plain ways."""
+"""Whole commands from a cold shell, report included, beside the first release and plain ways."""
 
 import os
 import subprocess

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from reggnn.errors import InputError
+from reggnn.study.statistics import wilson
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442")
@@ -240,8 +241,7 @@ def plot_calibration(observed: ArrayLike, predicted: ArrayLike, *, ax: Axes | No
     pairs = np.random.default_rng(0).permutation(np.c_[predicted, observed])
     pairs = pairs[np.argsort(pairs[:, 0], stable=True)]
     groups = np.array_split(pairs, np.clip(len(pairs) // 20, 2, 10))
-    (x, share), k = np.transpose([g.mean(axis=0) for g in groups]), 1.96**2 / len(groups[0])
-    centre, half = (share + k / 2) / (1 + k), np.sqrt(k * share * (1 - share) + k**2 / 4) / (1 + k)
-    ax.vlines(x, centre - half, centre + half, color=SKY)
+    x, share = np.transpose([group.mean(axis=0) for group in groups])
+    ax.vlines(x, *wilson(share, 1.96**2 / len(groups[0])), color=SKY)
     ax.plot(x, share, "o", color=BLUE)
     return ax

@@ -17,7 +17,6 @@ PACKAGE_LAYERS = [
     {"geometry", "centrality"},
     {"measures"},
     {"gaps"},
-    {"gaps"},
     {"selection"},
     {"features"},
     {"models"},
@@ -26,6 +25,7 @@ PACKAGE_LAYERS = [
     {"study"},
     {"plotting"},
     {"report", "experiments", "book"},
+    {"reporter"},
     {"cli"},
     {"__main__"},
 ]

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.special import stdtrit
 
 from reggnn.study.design.ties import Ties, numbered
+from reggnn.study.statistics import wilson
 
 
 class Sampling(NamedTuple):
@@ -145,9 +146,8 @@ def _share(name: str, value: np.ndarray, added: np.ndarray, sampling: Sampling) 
     spread = value * (1 - value)
     # Per effective subject. A perfect result has no variance to go by, but is not certain.
     weight = np.where(spread > 0, variance / spread.clip(1e-300), 1 / count)
-    k = t**2 * weight * sampling.widening
-    centre, half = (value + k / 2) / (1 + k), np.sqrt(k * spread + k**2 / 4) / (1 + k)
-    return {name: value, f"{name}_low": centre - half, f"{name}_high": centre + half}
+    low, high = wilson(value, t**2 * weight * sampling.widening)
+    return {name: value, f"{name}_low": low, f"{name}_high": high}
 
 
 def _score_classes(y: np.ndarray, predicted: np.ndarray, sampling: Sampling) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Paired comparisons of two rows of a study."""
+"""Paired comparisons of two rows of a study, and other small statistics."""
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,12 @@ def _errors(predictions: pd.DataFrame, row: str | tuple, squared: bool) -> pd.Se
     lines = predictions[own]
     errors = (lines["observed"] - lines["predicted"]).abs() ** (2 if squared else 1)
     return errors.groupby([lines[name] for name in ("repeat", "fold", "subject")]).mean()
+
+
+def wilson(share: np.ndarray, k: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+    """The ends of Wilson's interval, where k is the squared critical value over the sample size."""
+    centre, half = share + k / 2, np.sqrt(k * share * (1 - share) + k**2 / 4)
+    return (centre - half) / (1 + k), (centre + half) / (1 + k)
 
 
 def holm(p: np.ndarray) -> np.ndarray:

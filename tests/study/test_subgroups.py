@@ -32,6 +32,12 @@ def test_each_subgroups_errors_are_those_of_its_predictions(small):
     assert found["p"].count() == 3 + 1 + 3
 
 
+def test_a_subgroup_keeps_its_first_spelling_whole(small):
+    software = np.resize(["v2.0", "V2.0 ", "v3.1", None], 60)
+    results = evaluate(with_columns(small, software=software), "FIQ", by="software", **QUICK)
+    assert results.subgroups.set_index("group")["n"].to_dict() == {"v2.0": 30, "v3.1": 15}
+
+
 def test_an_older_group_has_a_raw_gap_but_no_corrected_one():
     results = evaluate(scenarios.older_patients(0, gap=0), "score", by="dx", **QUICK)
     control, patient = (line for _, line in results.subgroups.iterrows())

@@ -9,7 +9,13 @@ import pandas as pd
 
 from reggnn.errors import InputError, listing, unknown
 from reggnn.options import NONE
-from reggnn.study.design.columns import FEW_LEVELS, MEASURED, WHOLE, labels, named_like
+from reggnn.study.design.columns import (
+    FEW_LEVELS,
+    MEASURED,
+    first_spelling,
+    labels,
+    named_like,
+)
 
 FEWEST = 3  # subjects in a class
 DIAGNOSIS = re.compile(
@@ -45,11 +51,9 @@ def _keys(names: Iterable[str]) -> pd.Series:
 
 def _levels(values: pd.Series) -> dict[str, int]:
     """How often each value occurs, as it is first spelled. Numbers rise, and so do words."""
-    known = values[labels(values).notna()]
-    spelled = known.astype(str).str.strip().str.replace(WHOLE, r"\1", regex=True)
-    found = spelled.groupby(labels(known).to_numpy()).agg(["first", "size"])
-    order = pd.to_numeric(found["first"], errors="coerce").sort_values(kind="stable").index
-    return {str(name): int(size) for name, size in found.loc[order].to_numpy()}
+    counts = first_spelling(values).value_counts().sort_index(key=lambda names: names.str.upper())
+    numbers = pd.to_numeric(counts.index.to_series(), errors="coerce").sort_values(kind="stable")
+    return {str(name): int(counts[name]) for name in numbers.index}
 
 
 def _are_numbers(levels: dict[str, int]) -> np.ndarray:

@@ -78,6 +78,12 @@ def labels(values: pd.Series) -> pd.Series:
     )
 
 
+def first_spelling(values: pd.Series) -> pd.Series:
+    """Each value as the table first spells its category, and NaN where it has none."""
+    spelled = values.astype(str).str.strip().str.replace(WHOLE, r"\1", regex=True)
+    return spelled.groupby(labels(values).to_numpy()).transform("first")
+
+
 def is_quantity(values: pd.Series) -> bool:
     """Whether a column is mostly numbers, other than whole numbers with a few levels."""
     known = values.dropna()

@@ -5,7 +5,7 @@ import pandas as pd
 from reggnn.cohort import Cohort
 from reggnn.errors import InputError
 from reggnn.study.design.classes import CONTROL
-from reggnn.study.design.columns import is_quantity, labels
+from reggnn.study.design.columns import first_spelling, is_quantity
 from reggnn.study.design.values import screen
 
 MOST = 50  # subgroups of one column
@@ -20,8 +20,7 @@ def _quartiles(values: pd.Series) -> pd.Categorical:
 
 def _categories(values: pd.Series) -> pd.Categorical:
     """Categories as first spelled. The controls come first or, without any, the largest."""
-    spelled = values.astype(str).str.strip().str.removesuffix(".0").groupby(labels(values))
-    names = spelled.transform("first")
+    names = first_spelling(values)
     by_size = names.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
     return pd.Categorical(
         names, sorted(by_size, key=lambda name: not CONTROL.fullmatch(name.upper()))
