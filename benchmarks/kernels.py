@@ -86,6 +86,10 @@ def _numpy_product(A, B):
     return torch.from_numpy(A @ B)
 
 
+def _torch_product(A, B):
+    return torch.from_numpy(A) @ torch.from_numpy(B)
+
+
 @njit(fastmath=True)
 def _plain_max(A, V):
     out, winner = np.full_like(V, np.finfo(V.dtype).min), np.empty(V.shape, dtype=np.int32)
@@ -128,6 +132,7 @@ UNPADDED = Plain("no padding", "networks.weights.REGISTER", 1)
 # Each shortcut, the model that it is for, the networks in its stack, and the plain way.
 SHORTCUTS = [
     ("NumPy's product", "reggnn", 24, TORCH_PRODUCT),
+    ("NumPy's product", "gcn", 1, Plain("torch's", "networks.product._product", _torch_product)),
     (
         "Column times row",
         "pna-s",

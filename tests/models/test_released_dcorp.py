@@ -37,7 +37,14 @@ def plugin(features, nodes):
 def test_a_layer_with_its_own_self_loops_is_pygs(x, ours, theirs):
     ours, theirs, adj = ours(D, 5), theirs(D, 5), x * (x.abs() < 0.3)
     ours.load_state_dict(theirs.state_dict())
-    assert_close(ours(x, normalised(adj) if isinstance(ours, GCNConv) else adj), theirs(x, adj))
+    x.requires_grad_(), adj.requires_grad_()
+    outputs = ours(x, normalised(adj) if isinstance(ours, GCNConv) else adj), theirs(x, adj)
+    assert_close(*outputs)
+    gradients = [
+        torch.autograd.grad(out.square().sum(), [x, adj, *own.parameters()], allow_unused=True)
+        for out, own in zip(outputs, (ours, theirs), strict=True)
+    ]
+    assert_close(*gradients, rtol=1e-4, atol=1e-4)
 
 
 def test_a_bounded_sum_ignores_how_strongly_a_subject_is_connected(x):

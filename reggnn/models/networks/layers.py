@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn import DenseGATConv, DenseGCNConv, DenseGINConv
 
+from reggnn.models.networks.product import matmul, project
+
 
 def _with_loops(adj: Tensor) -> Tensor:
     """Self-loops of weight 1. PyTorch Geometric sets them by an index, which stalls a GPU."""
@@ -29,16 +31,17 @@ class GCNConv(DenseGCNConv):
     """`DenseGCNConv`, for weights that are `normalised` already: once serves every layer."""
 
     def forward(self, x: Tensor, adj: Tensor) -> Tensor:
-        return (adj @ self.lin(x)).add_(self.bias)
+        h = project(x, self.lin.weight).expand(len(adj), -1, -1)
+        return matmul(adj, h).add_(self.bias)
 
 
 class GATConv(DenseGATConv):
     """`DenseGATConv` with one head, for (n, d, d) weights. It only asks whether a weight is 0."""
 
     def forward(self, x: Tensor, adj: Tensor) -> Tensor:
-        h, unlinked = self.lin(x), _with_loops(adj.detach()) == 0
+        h, unlinked = project(x, self.lin.weight), _with_loops(adj.detach()) == 0
         attention = _attention(self, h).masked_fill(unlinked, -torch.inf).softmax(-1)
-        return (attention @ h).add_(self.bias)
+        return matmul(attention, h).add_(self.bias)
 
 
 class WeightedGATConv(DenseGATConv):

@@ -1,7 +1,8 @@
-"""The matrix product of stacked networks.
+"""The networks' matrix product, which on a CPU is NumPy's.
 
 NumPy calls BLAS once for each network, so a result does not depend on the rest of the stack.
 torch's CPU product rounds differently as a stack grows, and is ten times slower on one column.
+On AMD's processors with AVX-512 it is half as fast at any size.
 """
 
 from typing import Any
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 
+@np.errstate(over="ignore", invalid="ignore")  # as torch does, when training diverges
 def _product(A: np.ndarray, B: np.ndarray) -> Tensor:
     if A.shape[2] == 1:  # NumPy leaves BLAS for a column times a row, which has nothing to add up
         return torch.from_numpy(A) * torch.from_numpy(B)
@@ -40,3 +42,9 @@ def matmul(A: Tensor, B: Tensor) -> Tensor:
     if A.requires_grad or B.requires_grad:
         return _Matmul.apply(A, B)
     return _product(A.numpy(), B.numpy())
+
+
+def project(x: Tensor, weight: Tensor) -> Tensor:
+    """A linear layer without a bias: x (..., inputs) through a weight (outputs, inputs)."""
+    rows = matmul(x.reshape(1, -1, x.shape[-1]), weight.T[None])
+    return rows.view(*x.shape[:-1], -1)
