@@ -1,6 +1,8 @@
 """Selection with every measure at biobank size, on one core: time, growth and peak memory."""
 
-from benchmarks.limits import measure
+import sys
+
+from benchmarks.timing import run_watched
 
 SELECT = """
 import sys, numpy as np
@@ -19,7 +21,15 @@ with threadpool_limits(1):
 def run():
     rows = []
     for n in (565, 1130, 2260):
-        pairs, used = n * (n - 1) // 2, measure("-c", SELECT, n)
-        size = {"Selection, all eight measures": f"{n:,} subjects", "Pairs": f"{pairs:,}"}
-        rows.append(size | used | {"A pair": used["Time"] / pairs})
+        pairs = n * (n - 1) // 2
+        seconds, peak = run_watched([sys.executable, "-c", SELECT, n])
+        rows.append(
+            {
+                "Selection, all eight measures": f"{n:,} subjects",
+                "Pairs": f"{pairs:,}",
+                "Time": seconds,
+                "Peak memory": f"{peak.bytes / 1e9:.1f} GB",
+                "A pair": seconds / pairs,
+            }
+        )
     return rows
