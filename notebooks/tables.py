@@ -36,15 +36,9 @@
 # | **paper** | The paper's text. This is `--protocol paper`. |
 #
 # Both editions of the book show [the paper's own subjects](../book/subjects.md) here. The simulated
-# edition reads a record of the results. The ABIDE edition computes the **paper** grid and one run
-# of the other two, and takes their reruns from the record.
-#
-# **The record of authors and fitted covers CPM and RegGNN.** PNA's 72 rows take some thirty times
-# as long, and are shown under **paper** alone. This command adds them; `--device cuda` uses a GPU.
-#
-# ```sh
-# python -m reggnn.experiments authors --models cpm,reggnn,pna-s,pna-v
-# ```
+# edition reads a record of the results. The ABIDE edition computes the **paper** grid, and one run
+# of CPM and RegGNN under the other two. It takes the rest from the record, which
+# `python -m reggnn.experiments authors` makes; `--device cuda` uses a GPU.
 #
 # To run the experiment on your own cohort, give papermill your files. It resumes if you stop it.
 # The parts that compare with the print are then left empty.
@@ -76,6 +70,7 @@ out = None
 
 # %% tags=["hide-input"]
 from html import escape
+from itertools import product
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -109,7 +104,8 @@ if published:
     source, unit = "ABIDE" if data == "abide" else "ABIDE, recorded", "IQ points"
     authors = experiments.load("authors")
     if data == "abide":
-        fresh = experiments.load("authors", runs=1, device=device)["runs"]
+        quick = {"runs": 1, "models": ("cpm", "reggnn"), "device": device}
+        fresh = experiments.load("authors", **quick)["runs"]
         both = pd.concat([fresh, authors["runs"]])
         authors["runs"] = both.drop_duplicates(["variant", "run", *ROW])
     runs = dict(list(authors["runs"].groupby("variant")))
@@ -135,21 +131,32 @@ if published:
 # %% [markdown]
 # ## Could a printed row be one more run?
 #
-# A printed row is one draw. So we ran the grid four times, each time with new seeds for the
-# networks, new inner folds for the selection, and the regions in a new order, which changes only
-# the rounding. The first run has the released code's own inner folds and order. The selection by
-# `a` is slow, so all runs share the first run's.
+# A printed row is one draw. So we ran it again, each time with new seeds for the networks, new
+# inner folds for the selection, and the regions in a new order, which changes only the rounding.
+# The first run has the released code's own inner folds and order. The selection by `a` is slow, so
+# all runs share the first run's.
+#
+# - **CPM and RegGNN** have four runs, and each row has a standard deviation (SD) of its own.
+# - **PNA** takes many times as long. It has one whole run and part of a second: the four rows
+#   without selection, and each distinct measure in one task. A PNA's rows with selection share one
+#   SD, and so do those without. `--models cpm,reggnn,pna-s,pna-v` gives every row four runs.
 #
 # A row is *exact* if the first run gives every printed digit of its MAE and RMSE. It is *within
-# noise* if its printed MAE is at most three standard deviations from the mean of the runs. Four
-# runs give a rough SD: with the very same method, about one row in thirteen would fall outside.
+# noise* if its printed MAE is at most three SDs from the mean of its runs. So few runs give a rough
+# mean and SD: with the very same method, about one row in thirteen would fall outside.
+#
+# PNA's shared SD is generous to most of its rows, because `tm` in ASD VIQ moves far more than the
+# others. So we also count *strictly*, with an SD from each family's median move. That in turn is
+# harsh on the rows that do move much.
 
 # %%
 if published:
     judged = {name: printed.agreement(own) for name, own in runs.items()}
-    counts = {n: j["agreement"].value_counts(sort=False) for n, j in judged.items()}
-    counts = pd.DataFrame(counts).T.rename_axis(columns="Rows")
-    display(counts.loc[:, counts.any()])
+    strict = {f"{n}, strictly": printed.agreement(own, True) for n, own in runs.items()}
+    found = {name: rows["agreement"] for name, rows in (judged | strict).items()}
+    counts = pd.DataFrame({n: own.value_counts(sort=False) for n, own in found.items()})
+    counts = counts.T.drop(columns="not rerun")
+    display(counts.rename_axis(columns="Rows"))
 
 # %% [markdown]
 # The first line is the test of the released code. The second shows how much some changes explain,
@@ -159,23 +166,23 @@ if published:
 # 2. **Negative correlations are set to 0** before `a`, and before `g` in the NT cohort.
 # 3. **PNA-V learns at a rate of 0.001**, the only rate in the text. The code configures 0.0001.
 #
-# The first two were found from CPM's rows alone, so RegGNN's rows are a fair check of them. Here is
-# each model's noise, and how many of its 36 rows lie beyond it.
+# The first two were found from CPM's rows alone, so the networks' rows are a fair check of them.
+# Here is each model's noise, and how many of its 36 rows lie beyond it.
 
 
 # %%
 def by_model(rows):
     summary = {
         "SD between runs": rows["sd"].median(),
-        "ours less printed": (rows["mean"] - rows["printed"]).median(),
+        "printed less ours": (rows["printed"] - rows["mean"]).median(),
         "rows beyond noise": (rows["agreement"] == "beyond noise").sum(),
     }
     return pd.Series(summary)
 
 
 if published:
-    rerun = pd.concat(judged).dropna(subset="mean")
-    noise = rerun.groupby(level=[0, "model"]).apply(by_model)
+    noise = pd.concat(judged | strict).groupby(level=[0, "model"]).apply(by_model)
+    noise = noise.drop([*product(strict, ["cpm", "reggnn"])])  # these do not change
     noise = noise.round(2).astype({"rows beyond noise": int}).rename(models)
     display(noise.rename_axis([None, None]).rename_axis(columns="Medians of MAE"))
 
@@ -185,21 +192,29 @@ if published:
 
 # %% tags=["hide-input"]
 if published:
-    missed = rerun.query("agreement == 'beyond noise'")
+    missed = pd.concat(judged).query("agreement == 'beyond noise'")
     gaps = (missed["printed"] - missed["mean"]).map("{:+.2f}".format)
     gaps = gaps.unstack(0, fill_value="").sort_index(ascending=[False, *[True] * 3])
     display(gaps.rename(models).rename_axis(columns="IQ points"))
 
 # %% [markdown]
-# They fall into three families:
+# They fall into a few families:
 #
+# - **PNA-V's learning rate.** At the code's rate, nearly all of our rows with selection err less
+#   than the printed ones, by about two points. At the text's rate that gap closes. On everyone,
+#   its training is erratic at both rates, and at each one row misses by far.
 # - **Selection on other connectomes.** The rows of `a`, and NT's rows of `g`, miss as released.
 #   With negative correlations set to 0, CPM's match to a thousandth. RegGNN's then miss by
 #   hundredths at most, which can still be several SDs: these selections hardly move between runs.
-# - **Selection by another score.** NT FIQ's other misses close, or nearly, once it selects by
-#   verbal IQ.
+# - **NT FIQ's centralities.** Some miss when they select by FIQ, and others when they select by
+#   verbal IQ. These selections [depend on rounding](../book/differences.md), and four runs can
+#   understate how far that moves a row. The same goes for the two rows of ASD FIQ that miss by a
+#   quarter of a point or less.
 # - **CPM on everyone in NT VIQ.** It has no noise at all. Its RMSE matches, and its MAE differs in
 #   one digit: 9.517 is printed, and we get 9.507.
+#
+# One gap remains unexplained: most of PNA-S's printed rows lie a few tenths of a point above ours.
+# Only the strict count puts any of them beyond noise, and we find no cause in the released network.
 
 # %% [markdown]
 # ## The tables
@@ -326,25 +341,27 @@ def count(rows):
 
 
 # %% [markdown]
-# The table counts the comparisons that hold; for **authors** and **fitted** it has the median over
-# the runs. A claim is *reproduced* if it holds under **authors** at least nine tenths as often as
-# in the print, and *partly* if most of its comparisons hold. A claim about PNA alone is judged
-# under **paper**. We set the *average* Riemannian measure against `a`, since the best of seven
-# would usually win by luck.
+# The table counts the comparisons that hold. For **authors** and **fitted** it has the median over
+# the four runs, in each of which PNA's rows are those of its one whole run. A claim is *reproduced*
+# if it holds under **authors** at least nine tenths as often as in the print, and *partly* if most
+# of its comparisons hold. We set the *average* Riemannian measure against `a`, since the best of
+# seven would usually win by luck.
 
 # %%
 if published:
     tallies = {"printed": count(in_print)}
     for name, own in runs.items():
-        by_run = own.set_index(ROW).groupby("run").apply(count)
-        tallies[name] = by_run.groupby(level=1, sort=False).median()
+        is_pna = own["model"].str.startswith("pna")
+        pna = own[is_pna].query("run == 1")
+        whole = (pd.concat([run, pna]) for _, run in own[~is_pna].groupby("run"))
+        by_run = pd.concat(count(run.set_index(ROW)) for run in whole)
+        tallies[name] = by_run.groupby(level=0, sort=False).median()
     tallies = pd.concat(tallies | {"paper": count(ours)}, axis=1)
     holds, of = (tallies.xs(name, axis=1, level=1) for name in ("holds", "of"))
     shares = holds / of
-    share = shares["authors"].fillna(shares["paper"])
+    share = shares["authors"]
     levels = {"reproduced": share >= 0.9 * shares["printed"], "partly": share > 0.5}
     held = holds.map("{:g}/".format) + of.map("{:g}".format)
-    held = held.where(of > 0, "")
     held["status"] = np.select(list(levels.values()), list(levels), "not")
     display(held)
 
@@ -540,17 +557,17 @@ times.rename(models).rename_axis("Seconds").round(3)
 # %% tags=["hide-input"]
 paragraphs = []
 if published:
-    exact, within, _, not_rerun = counts.loc["authors"]
-    fitted = counts.loc["fitted"]
+    exact, within, beyond = counts.loc["authors"]
+    fitted, harsh = counts.loc["fitted"], counts["beyond noise"][list(strict)]
     status = pd.concat([held["status"], others["status"]]).value_counts()
     lower = (in_print["mae"].sub(everyone.xs("mean", level="model")) < 0).sum()
     paragraphs.append(
-        f"**Under the released code, {exact + within} of the "
-        f"{len(in_print) - not_rerun} rows that we reran agree with the print** "
-        f"({source}): {exact} exactly and {within} within rerun noise. With changes "
-        f"chosen to fit the print, {fitted['exact']} are exact and "
-        f"{fitted['within noise']} within noise. We have not rerun {not_rerun} of "
-        f"the {len(in_print)} rows in this way. Of {status.sum()} claims, "
+        f"**Under the released code, {exact + within} of the {len(in_print)} rows "
+        f"agree with the print** ({source}): {exact} exactly and {within} within "
+        f"rerun noise, while {beyond} lie beyond it. With changes chosen to fit the "
+        f"print, {fitted['exact']} are exact, {fitted['within noise']} within noise "
+        f"and {fitted['beyond noise']} beyond. Counted strictly, {harsh.iloc[0]} and "
+        f"{harsh.iloc[1]} lie beyond. Of {status.sum()} claims, "
         f"{status.get('reproduced', 0)} are reproduced, {status.get('partly', 0)} "
         f"partly and {status.get('not', 0)} not. The number of printed rows with a "
         f"lower MAE than the training mean is {lower}."

@@ -45,7 +45,9 @@ from reggnn.study.storage.folder import claim
 from reggnn.threads import map_rows
 
 RUNS = 4
-RECORDED = ("cpm", "reggnn")  # a run of the two PNAs takes over 90 core-minutes more
+QUICK = ("cpm", "reggnn")  # one run of the two PNAs takes over 90 core-minutes
+# The task in which the record reruns PNA with each measure. Here cns is cnu, and is left out.
+SAMPLE = {measure: TASKS[i % len(TASKS)] for i, measure in enumerate(MEASURES[:-1], 1)}
 VARIANTS = ("released", "fitted")
 FASTER = "pna-v at 0.001"  # the text's only learning rate, where the code configures 0.0001
 
@@ -76,10 +78,21 @@ def choice(variant: str, cohort: str, target: str, measure: str, run: int) -> Ch
     )
 
 
-def plan(cohorts: dict[str, Cohort], runs: int, models: Sequence[str], workers: Workers) -> Grid:
-    """Select subjects, and list the trainings behind every line."""
-    every = product(VARIANTS, range(1, runs + 1), TASKS, models, ("none", *MEASURES))
+def _is_recorded(line: Line) -> bool:
+    """The record has every run of the quick models. Of PNA it has one, and a sample of a second."""
+    sampled = line.measure == "none" or SAMPLE.get(line.measure) == (line.cohort, line.target)
+    return line.model in QUICK or line.run == 1 or (line.run == 2 and sampled)
+
+
+def list_lines(runs: int, models: Sequence[str] | None) -> list[Line]:
+    """All the lines of some models, or else those of the record."""
+    every = product(VARIANTS, range(1, runs + 1), TASKS, models or MODELS, ("none", *MEASURES))
     lines = [Line(variant, run, *task, *row) for variant, run, task, *row in every]
+    return [line for line in lines if models or _is_recorded(line)]
+
+
+def plan(cohorts: dict[str, Cohort], lines: list[Line], workers: Workers) -> Grid:
+    """Select subjects, and list the trainings behind every line."""
     choices = {
         line: choice(line.variant, line.cohort, line.target, line.measure, line.run)
         for line in lines
@@ -138,7 +151,10 @@ def _t_tests(misses: dict[Line, np.ndarray]) -> Iterator[dict[str, Any]]:
     """Each model's best measure against no selection, by t-tests of the subjects' errors."""
     errors = {line: np.abs(missed).mean(axis=0) for line, missed in misses.items()}
     for line in (line for line in errors if line.measure == "none"):
-        best = min((line._replace(measure=m) for m in MEASURES), key=lambda b: errors[b].mean())
+        rivals = [line._replace(measure=measure) for measure in MEASURES]
+        if not set(rivals) <= set(errors):  # a run of which there is only a sample
+            continue
+        best = min(rivals, key=lambda rival: errors[rival].mean())
         yield best._asdict() | {
             "difference": errors[best].mean() - errors[line].mean(),
             "paired": ttest_rel(errors[best], errors[line]).pvalue,
@@ -184,21 +200,22 @@ def _workers(work: Path, cohort: Cohort) -> Iterator[Workers]:
 
 
 def compute(
-    work: Path, runs: int = RUNS, models: Sequence[str] = RECORDED, device: str = "cpu"
+    work: Path, runs: int = RUNS, models: Sequence[str] | None = None, device: str = "cpu"
 ) -> tuple[dict[str, pd.DataFrame], dict]:
     """Tables 2 and 3 in all ``runs``, their ``tests`` and ``readouts``, and timed ``regressions``.
 
+    Any `models` that are named get every run. By default the PNAs get one, and part of a second.
     The baselines are those of the ``paper`` experiment, whose folds and scores these runs share.
     """
-    if runs < 1 or not {"reggnn"} <= set(models) <= set(MODELS):
+    if runs < 1 or not {"reggnn"} <= set(models or MODELS) <= set(MODELS):
         raise InputError(
             f"Give at least one run, and reggnn with any others of {', '.join(MODELS)}; got {runs} "
-            f"of {', '.join(models)}."
+            f"of {', '.join(models or MODELS)}."
         )
     find_device(device)  # before the long selections
     cohorts = {name: load_cohort(f"paper-{name.lower()}") for name in ("NT", "ASD")}
     with _workers(work, cohorts["NT"]) as workers:
-        grid = plan(cohorts, runs, models, workers)
+        grid = plan(cohorts, list_lines(runs, models), workers)
         trainings = [each for by_k in grid.values() for own in by_k for each in own]
         done = train_all(cohorts, solvers(device), trainings, workers)
         regressions = _regressions(cohorts["NT"], workers)

@@ -40,10 +40,6 @@ def plot_reproduction(runs: pd.DataFrame, paper: pd.DataFrame) -> np.ndarray:
             ax.axhspan(band - 0.5, band + 0.5, color="0.95", lw=0)
         for place, (label, (mae, colour)) in enumerate(lanes.items()):
             _draw_lane(ax, mae[task], 0.19 * (place - 1.5), colour, label)
-        for place, model in enumerate(MODELS):
-            if model not in runs["model"].to_numpy():
-                where = {"transform": ax.get_yaxis_transform(), "ha": "center", "va": "center"}
-                ax.text(0.5, place, "authors: not rerun", color=BLUE, size="x-small", **where)
         ax.plot([], [], "D", color="white", mec="black", ms=4, label="no selection")
         ax.axvline(ours[*task, "mean", "none"], color=GREY, ls="--", lw=1, label="training mean")
         ax.axvline(ours[*task, "site", "none"], color=GREY, ls=":", lw=1, label="site alone")

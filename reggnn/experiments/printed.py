@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
+from scipy.stats import binomtest, chi2
 
 from reggnn.datasets import reference
 
@@ -25,6 +25,7 @@ P_VALUES = {
 }
 LAST_DIGIT = 5.01e-4  # what rounding to three decimals can hide
 NOISE = 3  # SDs between runs, within which a printed row could be one more run
+OWN_NOISE = 3  # runs that a row needs to be judged by its own SD
 AGREEMENTS = ("exact", "within noise", "beyond noise", "not rerun")
 
 
@@ -49,17 +50,36 @@ def printed_table() -> pd.DataFrame:
     return reference.read("paper-tables").set_index(ROW)
 
 
-def agreement(runs: pd.DataFrame) -> pd.DataFrame:
+def _typical(variances: pd.Series) -> float:
+    """A variance from the median of several, each of two runs. One wild row does not raise it."""
+    return variances.median() / chi2.median(1)
+
+
+def _noise(runs: pd.DataFrame, strict: bool) -> pd.DataFrame:
+    """Each row's ``mean`` MAE and its ``sd`` between runs.
+
+    With few runs, a row has its family's SD. A model's rows without selection are a family apart:
+    they average 3 fits and not 42, and so move much more.
+    """
+    rows = runs.groupby(ROW)["mae"].agg(["mean", "var", "count"])
+    few = rows[rows["count"] < OWN_NOISE]
+    selects = few.index.get_level_values("measure") != "none"
+    pooled = few.groupby(["model", selects])["var"].transform(_typical if strict else "mean")
+    variance = rows["var"].where(rows["count"] >= OWN_NOISE, pooled)
+    return pd.DataFrame({"mean": rows["mean"], "sd": variance**0.5})
+
+
+def agreement(runs: pd.DataFrame, strict: bool = False) -> pd.DataFrame:
     """How each printed row agrees with one variant's `runs`, from the ``authors`` experiment.
 
     It is ``exact`` if the first run gives every printed digit. Otherwise its ``z``, the printed MAE
     less the ``mean`` of the runs over their ``sd``, puts it within noise or beyond. A row that the
-    runs lack is ``not rerun``.
+    runs lack is ``not rerun``. With `strict`, a family's noise is that of its median row.
     """
     printed = printed_table()
     first = runs.query("run == 1").set_index(ROW).reindex_like(printed)
     exact = (first - printed).abs().max(axis=1) <= LAST_DIGIT
-    table = runs.groupby(ROW)["mae"].agg(mean="mean", sd="std").reindex(printed.index)
+    table = _noise(runs, strict).reindex(printed.index)
     z = (printed["mae"] - table["mean"]) / table["sd"].where(table["sd"] > LAST_DIGIT)
     found = np.select(
         [exact, z.abs() <= NOISE, table["mean"].notna()], AGREEMENTS[:3], AGREEMENTS[3]

@@ -57,11 +57,12 @@ def test_the_first_run_is_the_protocol_and_the_second_is_another(tmp_path, monke
     assert authors.compute(tmp_path, 2, authors.MODELS)[0]["runs"].equals(tables["runs"])
 
 
-def test_every_row_of_the_recorded_models_has_every_run(record):
-    sizes = record["runs"].dropna(subset=["mae", "rmse"]).groupby(["variant", *ROW]).size()
-    assert set(sizes) == {authors.RUNS}
-    rows = {row for row in printed_table().index if row[2] in authors.RECORDED}
-    assert all(set(sizes[name].index) == rows for name in authors.VARIANTS)
+def test_the_record_has_every_row_and_is_what_its_command_makes(record):
+    lines = record["runs"].dropna(subset=["mae", "rmse"])[list(authors.Line._fields)]
+    assert list(lines.itertuples(index=False, name=None)) == authors.list_lines(authors.RUNS, None)
+    for name in authors.VARIANTS:
+        judged = agreement(variant(record, name))
+        assert len(judged) == 144 and judged[["mean", "sd"]].notna().all(axis=None)
 
 
 def test_the_fitted_variant_has_cpms_eight_fingerprints(record):
@@ -94,4 +95,5 @@ def test_the_headline_counts_are_the_records(record, page):
     judged = [agreement(variant(record, name))["agreement"] for name in authors.VARIANTS]
     counts = [each.value_counts(sort=False).tolist() for each in judged]
     assert stated == [each[:3] for each in counts]
-    assert re.findall(r"(\d+) rows of PNA have not been rerun", text) == [str(counts[0][3])]
+    strict = [agreement(variant(record, name), True)["agreement"] for name in authors.VARIANTS]
+    assert "to {} and {}".format(*((each == "beyond noise").sum() for each in strict)) in text

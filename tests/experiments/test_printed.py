@@ -1,5 +1,6 @@
 """The transcription of Tables 2 and 3 agrees with itself, and with the paper's text."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -59,6 +60,28 @@ def test_our_rows_take_the_printed_form():
 def test_a_row_is_judged_by_its_own_runs(offsets, expected):
     runs = pd.concat({run: TABLE + each for run, each in enumerate(offsets, 1)}, names=["run"])
     assert set(agreement(runs.reset_index())["agreement"]) == {expected}
+
+
+def test_rows_with_few_runs_are_judged_by_their_own_familys_noise():
+    first = TABLE + 1
+    steps = {("pna-s", "g"): 0.4, ("pna-v", "g"): 0.6, ("pna-s", "none"): 9}
+    second = pd.concat(first.loc[[("NT", "FIQ", *row)]] + step for row, step in steps.items())
+    runs = pd.concat([first.assign(run=1), second.assign(run=2)]).reset_index()
+    judged = agreement(runs).sort_index().loc["ASD", "VIQ"]
+    rows = [("pna-s", "dc"), ("pna-v", "dc"), ("pna-s", "none")]
+    assert list(judged["sd"][rows]) == pytest.approx([step / 2**0.5 for step in steps.values()])
+    assert list(judged["agreement"][rows]) == ["beyond noise", "within noise", "within noise"]
+
+
+def test_the_strict_noise_is_right_for_normal_moves_and_ignores_a_wild_row():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(10):
+        two = {run: TABLE.add(rng.normal(0, 0.5, 144), axis=0) for run in (1, 2)}
+        two[2].loc["ASD", "VIQ", "pna-s", "tm"] += 100
+        runs, row = pd.concat(two, names=["run"]).reset_index(), ("NT", "FIQ", "pna-s", "dc")
+        found.append([agreement(runs, strict)["sd"][row] for strict in (False, True)])
+    pooled, strict = np.mean(found, axis=0)
+    assert pooled > 10 and strict == pytest.approx(0.5, rel=0.15)
 
 
 def test_a_model_without_runs_is_neither_matched_nor_missed():
