@@ -107,8 +107,9 @@ def test_a_users_own_file_is_not_overwritten(small, tmp_path, name):
 
 
 def test_stored_jobs_count_only_for_the_code_that_made_them(small, tmp_path, solved, monkeypatch):
-    evaluate(small, "FIQ", models="cpm", out=tmp_path)
-    evaluate(small, "FIQ", models="cpm", out=tmp_path)
+    options = {"models": "cpm", "out": tmp_path, "jobs": 1}  # so that the jobs are the five folds
+    evaluate(small, "FIQ", **options)
+    evaluate(small, "FIQ", **options)
     assert len(solved) == 5
     library = tmp_path / "library"
     shutil.copytree(fingerprints.PACKAGE, library, ignore=shutil.ignore_patterns("__pycache__"))
@@ -116,7 +117,7 @@ def test_stored_jobs_count_only_for_the_code_that_made_them(small, tmp_path, sol
         source.write("CELLS = 2**20\n")
     monkeypatch.setattr(fingerprints, "PACKAGE", library)
     monkeypatch.setattr(fingerprints, "_library_source", fingerprints._library_source.__wrapped__)
-    evaluate(small, "FIQ", models="cpm", out=tmp_path)
+    evaluate(small, "FIQ", **options)
     assert len(solved) == 10
 
 

@@ -110,7 +110,7 @@ class RegGNNStage(nn.Module):
         self.dropout = Dropout(0.1)
 
     def forward(self, x: Tensor, adj: Tensor, convolved: Tensor) -> Graphs:
-        identity = torch.eye(adj.shape[-1], dtype=x.dtype, device=x.device)
+        identity = torch.eye(adj.shape[-1], dtype=x.dtype, device=x.device)[None]
         hidden = self.dropout(self.first(identity, convolved).relu())
         return Graphs(self.second(hidden, convolved), adj)
 

@@ -1,6 +1,6 @@
 """The networks' matrix product, which on a CPU is NumPy's.
 
-NumPy calls BLAS once for each network, so a result does not depend on the rest of the stack.
+NumPy calls BLAS once for each network or subject, so a result does not depend on the others.
 torch's CPU product rounds differently as a stack grows, and is ten times slower on one column.
 On AMD's processors with AVX-512 it is half as fast at any size.
 """
@@ -45,6 +45,5 @@ def matmul(A: Tensor, B: Tensor) -> Tensor:
 
 
 def project(x: Tensor, weight: Tensor) -> Tensor:
-    """A linear layer without a bias: x (..., inputs) through a weight (outputs, inputs)."""
-    rows = matmul(x.reshape(1, -1, x.shape[-1]), weight.T[None])
-    return rows.view(*x.shape[:-1], -1)
+    """A linear layer without a bias: x (n, d, inputs) through a weight (outputs, inputs)."""
+    return matmul(x, weight.T.expand(len(x), -1, -1))
