@@ -116,11 +116,11 @@ Markdown(" ".join(said))
 # | gaussian | As single, with [the Gaussian objective](dcorp_bound.ipynb) for the Efficient one. |
 # | random | A mask that learns nothing. |
 #
-# The last row is our control. Dropping edges at random also regularises a network and weakens its
-# smoothing, so only a gain over that row shows that *choosing* the edges helped. Under *ours* that
-# mask is as dense as single's was in the same fold. Under *authors* it has $P = 0.1$, at which the
-# released code lets no edge through. That code has only the Gaussian objective, so under *authors*
-# single and full use it, although the printed table is of the Efficient one.
+# The last two rows are ours alone, and the last is a control. Dropping edges at random also
+# regularises a network and weakens its smoothing, so only a gain over that row shows that
+# *choosing* the edges helped. Its mask is as dense as single's was in the same fold. The released
+# code has only the Gaussian objective, so under *authors* single and full use it, although the
+# printed table is of the Efficient one.
 
 
 # %% tags=["hide-input"]
@@ -283,6 +283,8 @@ for (way, against, plugin), own in groups:
     ax.set(xlabel="Change in MAE", title=f"{way}: {titles[against]}")
     ax.set_yticks(range(len(trained[way])), [NAMES[name] for name in trained[way]])
     ax.set_ylim(len(trained[way]) - 0.5, -0.5)
+for ax in axes.flat:
+    ax.set_visible(ax.has_data())
 figure.legend(marks.values(), marks, loc="outside upper center", ncols=4)
 plotting.show(
     f"Paired differences with 95% intervals ({source}). Left is better.",
@@ -323,9 +325,9 @@ paired.nsmallest(8, "p").set_index(keys)[["difference", "p", "q"]].round(3)
 # ```
 #
 # The other parameters are `id_column`, `kind`, `epochs`, `folds` and `jobs`, as in
-# [a study](../book/cli.md). On 500 subjects, one fit of the authors' training takes one to five
-# minutes of a core, and the whole table has 240 of them. `python -m reggnn.experiments dcorp` runs
-# and records all of it for ABIDE, on a GPU if there is one.
+# [a study](../book/cli.md). On 500 subjects, one fit of the authors' training takes up to a few
+# minutes of a core, and the whole table has 180 of them. For ABIDE,
+# `python -m reggnn.experiments dcorp --backbones all` records them, on a GPU if there is one.
 #
 # ## Exercise
 #

@@ -96,14 +96,14 @@ by_plugin.round(2).set_axis(headings, axis=1).fillna({headings[-1]: 100})
 # %% [markdown]
 # The released code sums its penalty over every edge of 256 subjects, beside one mean squared error.
 # The penalty pulls each $P$ to 0.1, far below the threshold. A network with no edges still works,
-# since each region's features are its whole row of the connectome. The row *random* is that network
-# from the start. (GAT only asks whether a weight is exactly 0, so for it the mask changes nothing.)
+# since each region's features are its whole row of the connectome. (GAT only asks whether a weight
+# is exactly 0, so for it the mask changes nothing.)
 #
 # ## Our training, without its cap
 #
 # Our networks stop ten epochs after their last good one, but by default at epoch 30 at the latest.
-# To see whether that cap hides a gain, we train them again until they stop by themselves, which
-# they may do at any epoch up to 300.
+# To see whether that cap hides a gain, we train each again, alone and behind Single, until it
+# stops by itself. It may do so at any epoch up to 300.
 
 # %% tags=["hide-input"]
 keys = ["backbone", "plugin"]
@@ -188,12 +188,12 @@ as_released = (
     f"{', '.join(released['backbone'].unique())}; {released['fold'].nunique()} "
     f"folds). In the first ten epochs the held-out error reaches "
     f"{early['none']:,.0f} years without it, {early['single']:,.0f} with Single "
-    f"and {early['random']:,.0f} with no edges. In the second half the bare network "
+    f"and {early['full']:,.0f} with Full. In the second half the bare network "
     f"**{diverged}**: the same figures are {late['none']:.1f}, "
-    f"{late['single']:.1f} and {late['random']:.1f}. Tested networks that died or "
+    f"{late['single']:.1f} and {late['full']:.1f}. Tested networks that died or "
     f"lose to the mean are {counts['none']} without the plug-in, {counts['single']} "
-    f"with Single and {counts['random']} with no edges. Their median MAEs are "
-    f"{tested['none']:.2f}, {tested['single']:.2f} and {tested['random']:.2f} "
+    f"with Single and {counts['full']} with Full. Their median MAEs are "
+    f"{tested['none']:.2f}, {tested['single']:.2f} and {tested['full']:.2f} "
     f"years, against {site:.2f} for site alone."
 )
 

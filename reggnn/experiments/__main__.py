@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 
 from reggnn.experiments import NAMES, record
 
-OPTIONS = {"paper": ("device",), "authors": ("device", "runs", "models")}
+OPTIONS = {"paper": ("device",), "authors": ("device", "runs", "models"), "dcorp": ("backbones",)}
 
 if __name__ == "__main__":
     parser = ArgumentParser(prog="python -m reggnn.experiments", description=__doc__)
@@ -12,6 +12,7 @@ if __name__ == "__main__":
     parser.add_argument("--device", help="cpu or cuda, for paper and authors")
     parser.add_argument("--runs", type=int, help="how many times authors is run")
     parser.add_argument("--models", type=lambda text: text.split(","), help="those of authors")
+    parser.add_argument("--backbones", help="those of dcorp, with commas, or all")
     given = {key: value for key, value in vars(parser.parse_args()).items() if value is not None}
     if strange := [name for name in given["names"] if name not in NAMES]:
         parser.error(f"the experiments are {', '.join(NAMES)}; got {strange[0]}")

@@ -35,10 +35,11 @@ class Training(NamedTuple):
 
 PRINTED = ("none", "single", "full")
 TRAININGS = {
-    "authors": Training(BACKBONES, (*PRINTED, "random"), {"protocol": "authors", "folds": 10}),
+    "authors": Training(BACKBONES, PRINTED, {"protocol": "authors", "folds": 10}),
     "ours": Training((*BACKBONES, "reggnn"), (*PRINTED, "gaussian", "random"), {}),
-    "uncapped": Training((*BACKBONES, "reggnn"), PRINTED, {"epochs": 300}),
+    "uncapped": Training((*BACKBONES, "reggnn"), PRINTED[:2], {"epochs": 300}),
 }
+RECORDED = ("gcn", "topk")  # under the authors' training, which is slow: one plain, one pooling
 # A rate and a seed at which one step leaves no released network predicting 0 for everyone.
 AWAKE: dict[str, Any] = {"released": True, "epochs": 1, "learning_rate": 1e-3, "random_state": 6}
 SUFFIXES = dict(zip((*PRINTED, "gaussian"), PLUGINS, strict=True))
@@ -77,9 +78,7 @@ def networks(training: str, backbone: str) -> dict[str, Any]:
         models: dict[str, Any] = {"none": "reggnn-minibatch", "single": "reggnn+dcorp"}
     else:
         models = {plugin: backbone + suffix for plugin, suffix in SUFFIXES.items()}
-    # The authors' mask is a threshold at P = ½, so with P at the prior it lets no edge through.
-    at_the_prior = f"{backbone}:dcorp=random"
-    models["random"] = at_the_prior if training == "authors" else RandomControl(backbone)
+    models["random"] = RandomControl(backbone)
     return {plugin: models[plugin] for plugin in TRAININGS[training].plugins if plugin in models}
 
 
@@ -106,6 +105,7 @@ def run_study(
 
 def _choose(name: str, wanted: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
     chosen = [each.lower() for each in read_names(name, wanted)] if wanted else known
+    chosen = known if chosen == ["all"] else chosen
     for each in chosen:
         if each not in known:
             raise unknown(name, each, known)
@@ -154,11 +154,19 @@ def fingerprint(cohort: Cohort) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["model", "mae", "spread"])
 
 
+def recorded_studies(work: Path, cohort: Cohort, **options: Any) -> list[Study]:
+    """The record's studies of age, or those of the trainings or backbones that `options` name."""
+    if options.keys() & {"trainings", "backbones"}:
+        return run_table(work, cohort, "age", **options)
+    as_released = run_table(work, cohort, "age", "authors", RECORDED, **options)
+    return as_released + run_table(work, cohort, "age", "ours,uncapped", **options)
+
+
 def compute(work: Path, **options: Any) -> tuple[dict[str, pd.DataFrame], dict]:
     """The record, trained on a GPU if there is one. `options` are those of `run_table`."""
     abide = load_cohort("abide")
     options.setdefault("device", "cuda" if torch.cuda.is_available() else "cpu")
-    studies = run_table(work, controls(abide), "age", **options)
+    studies = recorded_studies(work, controls(abide), **options)
     autistic = abide.subset(abide.column("group") != "NT")
     tables = tabulate(studies) | {
         "gin": wild_predictions(autistic.connectomes, autistic.scores("age")),
