@@ -45,7 +45,7 @@ from reggnn.study.storage.folder import claim
 from reggnn.threads import map_rows
 
 RUNS = 4
-QUICK = ("cpm", "reggnn")  # one run of the two PNAs takes over 90 core-minutes
+QUICK = ("cpm", "reggnn")  # one run of the two PNAs takes about an hour of a core
 # The task in which the record reruns PNA with each measure. Here cns is cnu, and is left out.
 SAMPLE = {measure: TASKS[i % len(TASKS)] for i, measure in enumerate(MEASURES[:-1], 1)}
 VARIANTS = ("released", "fitted")
