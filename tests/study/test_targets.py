@@ -54,6 +54,19 @@ def test_each_target_has_its_own_subjects_and_the_results_that_it_has_alone(coho
     assert "FIQ" in overview.run["found"] and "allowing for 5 targets" in overview["FIQ"].verdict
 
 
+def test_targets_with_the_same_subjects_have_the_patterns_that_they_have_alone(cohort):
+    """A study of the site itself does not allow for site, so its edges are not the others'."""
+    two_sites = with_columns(cohort, site=np.where(cohort.scores("VIQ") > 100, "A", "B"))
+    overview = evaluate(two_sites, "FIQ,site,VIQ", **QUICK)
+    assert [own.run["parameters"]["site"] for own in overview.studies.values()].count(None) == 1
+    for target, among in overview.studies.items():
+        alone = evaluate(two_sites, target, **QUICK)
+        for table in ("edges", "regions", "networks"):
+            ours, theirs = (getattr(each, table) for each in (among, alone))
+            numbers = ["pattern", "stability", "p_adjusted", "dead_in"]
+            assert_frame_equal(ours.filter(numbers), theirs.filter(numbers))
+
+
 def test_a_lucky_target_among_many_is_a_no(small):
     rng = np.random.default_rng(1)
     cohort = with_columns(small, **{f"s{n}": rng.normal(size=60) for n in range(20)})

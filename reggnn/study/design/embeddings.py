@@ -38,6 +38,10 @@ class Embeddings:
             self._known[key] = make()
         return self._known[key]
 
+    def for_all_targets(self, key: Hashable, make: Callable[[], Kept], size: float) -> Kept:
+        """Like `once`, but kept only if work is shared and its `size` in bytes is small."""
+        return self.once(key, make) if self._shared and size <= SHARED_BYTES else make()
+
     def of(self, features: Features | None, name: str | None = None) -> np.ndarray:
         """A set's embedding by these `features`, or else its connectomes; unnamed, the first's."""
         own = self.cohort.sets[name or self.cohort.name]

@@ -22,6 +22,11 @@ class Nuisance:
             self._basis = vectors[:, values**2 > ROUNDING]
         self.freedom = n - len(sizes) - self._basis.shape[1]
 
+    @property
+    def key(self) -> bytes:
+        """Equal for nuisances that remove the same."""
+        return self.cells.tobytes() + self._basis.tobytes()
+
     def _centred(self, values: np.ndarray) -> np.ndarray:
         return values - (self._average @ values)[self.cells]
 

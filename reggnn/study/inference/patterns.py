@@ -49,27 +49,55 @@ def _network_pairs(regions: pd.DataFrame) -> tuple[pd.DataFrame, sparse.csr_arra
     return pairs, sparse.csr_array((1 / sizes[pair], (np.arange(len(i)), pair)), dtype=np.float32)
 
 
+class _Connections(NamedTuple):
+    """What describing one set takes that does not depend on the score."""
+
+    unrated: Patterns  # the tables, without their patterns
+    centred: np.ndarray  # the edges, (n, edges)
+    average: sparse.csr_array  # from edges to pairs of networks
+    dead_in: np.ndarray  # how many scans lack each region
+    edges_left: np.ndarray  # what the nuisance leaves, standardised
+    networks_left: np.ndarray
+
+
+def _connections(sample: Sample, name: str) -> _Connections:
+    cohort, values = sample.cohort.sets[name], sample.embeddings.of(Edges(), name)
+
+    def make() -> _Connections:
+        regions = _atlas(cohort)
+        (i, j), names = np.triu_indices(len(regions), 1), regions["region"].to_numpy()
+        edges = pd.DataFrame({"i": i, "j": j, "region": names[i], "partner": names[j]})
+        pairs, average = _network_pairs(regions)
+        centred = adjust(values, None, fit_adjustment(values, None))
+        return _Connections(
+            unrated=Patterns(edges, regions, pairs),
+            centred=centred,
+            average=average,
+            dead_in=dead_regions(cohort.connectomes).sum(axis=0),
+            edges_left=standardised(centred, sample.nuisance),
+            networks_left=standardised(centred @ average, sample.nuisance),
+        )
+
+    key = "connections", name, sample.nuisance.key
+    return sample.embeddings.for_all_targets(key, make, size=2 * values.nbytes)
+
+
 def _describe_set(
     sample: Sample, name: str, prediction: np.ndarray, scores: np.ndarray, seed: int
 ) -> tuple[Patterns, Family, Family]:
     """One set's tables, and the correlations of its edges and of its networks with the scores."""
-    cohort, values = sample.cohort.sets[name], sample.embeddings.of(Edges(), name)
-    regions = _atlas(cohort)
-    (i, j), names = np.triu_indices(len(regions), 1), regions["region"].to_numpy()
-    centred = adjust(values, None, fit_adjustment(values, None))
-    pattern, left = prediction @ centred / len(centred), standardised(centred, sample.nuisance)
-
-    edges = pd.DataFrame({"i": i, "j": j, "region": names[i], "partner": names[j]})
-    recurs = stability(scores[:, 0], left, np.sign(pattern), sample.ties.families, seed)
-    size = np.bincount(np.r_[i, j], np.tile(pattern**2, 2)) / (len(regions) - 1)
-    pairs, average = _network_pairs(regions)
+    own = _connections(sample, name)
+    edges, regions, pairs = own.unrated
+    pattern = prediction @ own.centred / len(prediction)
+    recurs = stability(scores[:, 0], own.edges_left, np.sign(pattern), sample.ties.families, seed)
+    size = np.bincount(np.r_[edges["i"], edges["j"]], np.tile(pattern**2, 2)) / (len(regions) - 1)
     tables = Patterns(
         edges.assign(pattern=pattern, stability=recurs),
-        regions.assign(pattern=np.sqrt(size), dead_in=dead_regions(cohort.connectomes).sum(axis=0)),
-        pairs.assign(pattern=pattern @ average),
+        regions.assign(pattern=np.sqrt(size), dead_in=own.dead_in),
+        pairs.assign(pattern=pattern @ own.average),
     )
-    of_networks = correlate(scores, standardised(centred @ average, sample.nuisance))
-    return tables, correlate(scores, left, sample.embeddings.jobs), of_networks
+    of_edges = correlate(scores, own.edges_left, sample.embeddings.jobs)
+    return tables, of_edges, correlate(scores, own.networks_left)
 
 
 def _joined(families: tuple[Family, ...]) -> Family:
