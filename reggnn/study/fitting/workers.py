@@ -1,6 +1,8 @@
 """Running jobs on threads, processes or a Dask cluster, and storing each result as it comes."""
 
+import ctypes
 import gc
+import platform
 import sys
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -15,6 +17,7 @@ from reggnn.errors import InputError
 
 Numbered = list[tuple[int, Any]]  # jobs, each with its place among the stage's
 Finished = Generator[tuple[int, Any], None, None]  # places and results, as they come
+TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3  # settings of glibc's allocator
 
 
 class Store(Protocol):
@@ -47,6 +50,18 @@ def _hold(shared: tuple) -> tuple:
     return shared
 
 
+def _start_process() -> None:
+    """Make a new worker keep the memory that one training step frees for the next.
+
+    glibc would hand it back and fetch it again, which takes up to a fifth of a large step.
+    """
+    gc.disable()
+    if platform.libc_ver()[0] == "glibc":
+        set_option = ctypes.CDLL(None).mallopt
+        set_option(TRIM_THRESHOLD, 2**30)
+        set_option(MMAP_THRESHOLD, 2**25)  # the most that it allows
+
+
 def _call_in_process(numbered: tuple[int, Any], function: Callable, shared: tuple) -> Any:
     """A worker starts with its garbage collector off, and never searches what it has imported."""
     if not gc.isenabled():
@@ -61,7 +76,7 @@ def _on_this_machine(stage: Stage, jobs: Numbered, count: int) -> Finished:
         call, backend = _call, parallel_config("threading")
     else:
         call = _call_in_process
-        backend = parallel_config("loky", inner_max_num_threads=1, initializer=gc.disable)
+        backend = parallel_config("loky", inner_max_num_threads=1, initializer=_start_process)
     with backend:
         pool = Parallel(count, return_as="generator_unordered", batch_size=1, pre_dispatch="all")
         yield from pool(delayed(call)(job, stage.function, shared) for job in jobs)
