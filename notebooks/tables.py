@@ -202,7 +202,8 @@ if published:
 #
 # - **PNA-V's learning rate.** At the code's rate, nearly all of our rows with selection err less
 #   than the printed ones, by about two points. At the text's rate that gap closes. On everyone,
-#   its training is erratic at both rates, and at each one row misses by far.
+#   its training is erratic at both rates, and at each one row misses by far. At the text's rate,
+#   rounding alone can move its error by several points.
 # - **Selection on other connectomes.** The rows of `a`, and NT's rows of `g`, miss as released.
 #   With negative correlations set to 0, CPM's match to a thousandth. RegGNN's then miss by
 #   hundredths at most, which can still be several SDs: these selections hardly move between runs.
