@@ -11,7 +11,7 @@ from reggnn.features import Features, log_amplitudes
 from reggnn.models.solver import Embedded, Input, Kept, Solver
 from reggnn.threads import map_rows
 
-SHARED_BYTES = 2.5e8  # for each input, of decomposed folds that other targets or rows may use again
+SHARED_BYTES = 2.5e8  # kept for other targets or rows: of each input's folds, and of the edges
 
 
 class Embeddings:
@@ -31,6 +31,7 @@ class Embeddings:
         self.cohort, self.jobs, self._whole = cohort, jobs, whole
         self._shared = shared
         self._known: dict[Hashable, Any] = {}
+        self._room_for_targets = SHARED_BYTES if shared else 0
 
     def once(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         """Anything that depends on these subjects' scans alone, made at its first use."""
@@ -39,8 +40,12 @@ class Embeddings:
         return self._known[key]
 
     def for_all_targets(self, key: Hashable, make: Callable[[], Kept], size: float) -> Kept:
-        """Like `once`, but kept only if work is shared and its `size` in bytes is small."""
-        return self.once(key, make) if self._shared and size <= SHARED_BYTES else make()
+        """Like `once`, but kept only if work is shared and there is room for `size` more bytes."""
+        if key not in self._known:
+            if size > self._room_for_targets:
+                return make()
+            self._room_for_targets -= size
+        return self.once(key, make)
 
     def of(self, features: Features | None, name: str | None = None) -> np.ndarray:
         """A set's embedding by these `features`, or else its connectomes; unnamed, the first's."""

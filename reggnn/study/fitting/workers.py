@@ -51,9 +51,10 @@ def _hold(shared: tuple) -> tuple:
 
 
 def _start_process() -> None:
-    """Make a new worker keep the memory that one training step frees for the next.
+    """Pause a new worker's garbage collector until its first job, and make it keep freed memory.
 
-    glibc would hand it back and fetch it again, which takes up to a fifth of a large step.
+    glibc would hand a training step's memory back and fetch it again for the next, which takes up
+    to a fifth of a large step.
     """
     gc.disable()
     if platform.libc_ver()[0] == "glibc":

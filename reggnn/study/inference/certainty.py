@@ -15,6 +15,7 @@ from reggnn.study.inference.association import TIE
 CHUNK = 1024  # edges at a time
 SPLITS = 100  # of the subjects into halves
 HALVES_SIZE = 2**21  # correlations in the halves that are taken at once
+MOST_PASSES = 10  # over the edges, however many they are
 STRONGEST = 50  # edges in a half's list, or a tenth of a small atlas's
 
 
@@ -76,7 +77,8 @@ def stability(
     keep = max(1, min(STRONGEST, edges.shape[1] // 10))
     first = rng.permuted(np.tile(np.arange(count) % 2 == 0, (SPLITS, 1)), axis=1)[:, families]
     whole, recurred = y @ edges, np.zeros(edges.shape[1])
-    for some in np.array_split(first, min(10, 1 + SPLITS * len(whole) // HALVES_SIZE)):
+    passes = min(MOST_PASSES, 1 + SPLITS * len(whole) // HALVES_SIZE)
+    for some in np.array_split(first, passes):
         one = (some * y).astype(np.float32) @ edges
         both = np.ones(one.shape, dtype=bool)
         for half in (one, whole - one):
