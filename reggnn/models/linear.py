@@ -90,7 +90,7 @@ class ClosedForm(Solver):
     def memory(self, subjects: int, regions: int, columns: int) -> tuple[float, float]:
         embeddings = 2.0 * subjects * regions * (regions + 1)
         scores = 100 * subjects * min(columns, self.columns)
-        return embeddings, 3 * embeddings + self.model.pair_bytes * subjects**2 + scores
+        return embeddings, 4 * embeddings + self.model.pair_bytes * subjects**2 + scores
 
     def solve(self, inputs: Any, problems: Sequence[Problem]) -> list[Solution]:
         return [self._solve(inputs, problem) for problem in problems]

@@ -227,7 +227,7 @@ class Blended(ClosedForm):
         shared, each = super().memory(subjects, regions, columns)
         if subjects > regions * (regions + 1) / 2:
             return shared, each
-        return 2 * shared + 4 * subjects**2, each - 2 * shared + 16 * subjects**2  # see `Products`
+        return 2 * shared + 4 * subjects**2, each - 3 * shared + 16 * subjects**2  # see `Products`
 
     def _solve(self, inputs: Any, problem: Problem) -> Solution:
         if not problem.keep_model:

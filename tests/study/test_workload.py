@@ -1,12 +1,21 @@
 """What cannot be done is refused before any fitting, with advice that can be followed."""
 
+import tracemalloc
+
 import pytest
 from sklearn.dummy import DummyRegressor
 
 from reggnn import InputError, evaluate, memory
+from reggnn.datasets.simulated import simulate
 from reggnn.study.design import plan
 from reggnn.study.fitting import jobs, limits
 from reggnn.study.settings import Settings
+
+
+@pytest.fixture(scope="module")
+def wide():
+    """Large enough that copies of the edges outweigh the rest. Its regions have no atlas."""
+    return simulate(400, 200)
 
 
 @pytest.fixture
@@ -52,3 +61,18 @@ def test_leaving_subjects_out_needs_room_for_a_copy(small, room):
     assert len(small.subset(range(29))) == 29
     with pytest.raises(InputError, match="Copying 59 of the 60"):
         small.subset(range(59))
+
+
+@pytest.mark.parametrize("model", ["ridge", "cpm"])
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_study_takes_no_more_memory_than_it_asks_for(wide, tmp_path, monkeypatch, model, workers):
+    asked = []
+    monkeypatch.setattr(memory, "require", lambda need, job, remedy: asked.append(need))
+    options = {"models": model, "confounds": "age", "permutations": 0, "jobs": workers}
+    tracemalloc.start()
+    try:
+        evaluate(wide, "FIQ", **options, out=tmp_path)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak <= max(asked) < 3 * peak

@@ -34,7 +34,7 @@ def _stages(design: Design) -> list[Need]:
         needs.insert(0, Need("selection", *selection_bytes(X, selecting, design.protocol.released)))
     # One process alone fits the saved model and finds its patterns: copies of the edges, a table.
     pairs = sum(each.connectomes[0].size for each in design.sample.cohort.sets.values())
-    return [*needs, Need("the final fit", embedded + (7 * len(X) + 200) * pairs, 1)]
+    return [*needs, Need("the final fit", embedded + (9 * len(X) + 200) * pairs, 1)]
 
 
 def _results_bytes(design: Design) -> float:

@@ -13,6 +13,7 @@ from reggnn.study.design.sample import Sample
 from reggnn.study.inference.certainty import Family, adjusted_p, correlate, stability, standardised
 from reggnn.study.inference.verdict import is_flat
 from reggnn.study.rows import Row
+from reggnn.threads import map_rows
 
 NETWORK_COLUMNS = ["network", "partner", "edges", "pattern", "p_adjusted"]
 FEWEST_PERMUTATIONS = 40  # with which edges and networks together can reach a p under 0.05
@@ -69,13 +70,14 @@ def _connections(sample: Sample, name: str) -> _Connections:
         edges = pd.DataFrame({"i": i, "j": j, "region": names[i], "partner": names[j]})
         pairs, average = _network_pairs(regions)
         centred = adjust(values, None, fit_adjustment(values, None))
+        by_network = map_rows(lambda some: some @ average, centred)  # SciPy copies what it is given
         return _Connections(
             unrated=Patterns(edges, regions, pairs),
             centred=centred,
             average=average,
             dead_in=dead_regions(cohort.connectomes).sum(axis=0),
             edges_left=standardised(centred, sample.nuisance),
-            networks_left=standardised(centred @ average, sample.nuisance),
+            networks_left=standardised(by_network, sample.nuisance),
         )
 
     key = "connections", name, sample.nuisance.key
