@@ -17,6 +17,7 @@ from benchmarks.sizes import as_flags, save
 from benchmarks.timing import PeakMemory, run_watched
 from reggnn import load_cohort
 from reggnn.home import SOURCES
+from reggnn.models import single
 
 RELEASE = "950d8c3"
 TARGETS = 50
@@ -98,6 +99,7 @@ def _many_targets(today):
 
 
 def _large(today, release):
+    single.eigh(np.eye(2, dtype=np.float32))  # compiles
     options = *as_flags(save(10_000, 116, Path(mkdtemp(dir=today.scratch)))), "--target", "FIQ"
     ours, theirs = today.run(*options), release.run(*options)
     note = f"{ours.memory} against {theirs.memory.bytes / 1e9:.1f}"
