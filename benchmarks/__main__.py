@@ -34,8 +34,8 @@ def duration(seconds):
         ("ms", 1e-3, 1e-4),
     ):
         if seconds >= least:
-            return f"{seconds / size:.3g} {unit}"
-    return f"{seconds * 1e6:.3g} µs"
+            return f"{seconds / size:.3g}\N{NO-BREAK SPACE}{unit}"
+    return f"{seconds * 1e6:.3g}\N{NO-BREAK SPACE}µs"
 
 
 def cells(row):
