@@ -44,33 +44,38 @@ def _study(n, d):
         folder = Path(scratch)
         files = save(n, d, folder)
         load, cohort = timed(load_cohort, **files)
-        row = {"Subjects × regions": f"{n:,} × {d}", "Load": load}
-        row["Select (`g`)"] = timed(
-            SampleSelector("g").fit, cohort.connectomes, cohort.scores("FIQ")
-        )[0]
-        for model in ("cpm", "ridge"):
-            row[f"`{model}`"] = timed(evaluate, cohort, "FIQ", models=model, permutations=0)[0]
-        row["`cpm`, permuted"] = timed(evaluate, cohort, "FIQ", models="cpm")[0]
-        row["`ridge`, permuted, saved"], results = timed(evaluate, cohort, "FIQ", out=folder / "a")
-        row["Report"] = timed(write_report, folder / "a")[0]
-        row["Predict 40"] = timed(results.model.predict, cohort.subset(range(40)))[0]
+        size = {"Subjects × regions": f"{n:,} × {d}"}
+        select = timed(SampleSelector("g").fit, cohort.connectomes, cohort.scores("FIQ"))[0]
+        studies = size | {
+            f"`{model}`": timed(evaluate, cohort, "FIQ", models=model, permutations=0)[0]
+            for model in ("cpm", "ridge")
+        }
+        studies["`cpm`, permuted"] = timed(evaluate, cohort, "FIQ", models="cpm")[0]
+        default_study, results = timed(evaluate, cohort, "FIQ", out=folder / "a")
+        studies["`ridge`, permuted, saved"] = default_study
+        report = timed(write_report, folder / "a")[0]
+        predict = timed(results.model.predict, cohort.subset(range(40)))[0]
+        steps = size | {
+            "Load": load,
+            "Select (`g`)": select,
+            "Report": report,
+            "Predict 40": predict,
+        }
         del cohort, results
 
         options = files | {"target": "FIQ"}
         flags = as_flags(options)
         parameters = [part for item in options.items() for part in ("-p", *item)]
         notebook, one = SOURCES / "notebooks" / "cohort_report.ipynb", folder / "scans/sim-001.npy"
-        return row, {
-            "Subjects × regions": row["Subjects × regions"],
-            "Python: load, evaluate, report": load
-            + row["`ridge`, permuted, saved"]
-            + row["Report"],
+        interfaces = size | {
+            "Python: load, evaluate, report": load + default_study + report,
             "`reggnn run`": python("-m", "reggnn", "run", *flags, "--out", folder / "b"),
             "`papermill`": python("-m", "papermill", notebook, folder / "c.ipynb", *parameters),
             "`reggnn predict`, one subject": python(
                 "-m", "reggnn", "predict", folder / "b", "--connectomes", one, "--out", folder / "d"
             ),
         }
+        return studies, steps, interfaces
 
 
 def _units(d):
@@ -98,10 +103,10 @@ def run():
     rows = [
         {"Start": name, "Time": min(python(*how) for _ in range(3))} for name, how in starts.items()
     ]
-    features, interfaces = zip(*(_study(*size) for size in SIZES), strict=True)
+    studies, steps, interfaces = zip(*(_study(*size) for size in SIZES), strict=True)
     costs = {f"{d} regions": _units(d) for d in REGIONS}
     units = [
         {"On one core, alone": name} | {size: own[name] for size, own in costs.items()}
         for name in costs["39 regions"]
     ]
-    return [*rows, *features, *interfaces, *units]
+    return [*rows, *studies, *steps, *interfaces, *units]
