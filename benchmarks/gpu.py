@@ -11,10 +11,10 @@ from sklearn.base import clone
 
 from benchmarks.timing import timed
 from reggnn.datasets import simulate
-from reggnn.models.registry import BACKBONES, make_model
+from reggnn.models.registry import MODELS, make_model
 
 STACKED = ("reggnn", "pna-s", "pna-v")
-GRAPHS = (*BACKBONES, "reggnn-minibatch", "gcn+dcorp", "gcn+dcorp-full")
+GRAPHS = [name for name, entry in MODELS.items() if entry.family == "GraphRegressor"]
 EPOCHS = 10
 K = 10  # subjects of each stacked network
 
