@@ -106,7 +106,7 @@ def _check(args: argparse.Namespace) -> None:
     print(*check(cohort, Settings.for_table(cohort.table, vars(args))), sep="\n")
 
 
-def _announce(design: "Design") -> None:
+def _announce(design: Design) -> None:
     from reggnn.study.check import left_out
     from reggnn.study.storage.describe import describe_cohort
 
@@ -117,7 +117,7 @@ def _announce(design: "Design") -> None:
     print(*record.notes, *own, "", sep="\n", flush=True)
 
 
-def _show(results: "Results | Overview | Validation") -> None:
+def _show(results: Results | Overview | Validation) -> None:
     """Print the errors and the verdict."""
     table = results.table.copy()
     if "auc" in table:

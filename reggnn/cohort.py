@@ -142,7 +142,7 @@ class Cohort:
     joined_by_order: bool = False
     column_notes: dict[str, str] = field(default_factory=dict)
     amplitudes: np.ndarray | None = None
-    others: tuple["Cohort", ...] = ()
+    others: tuple[Cohort, ...] = ()
     # The options of `load_cohort` that give this very cohort. Any change to it forgets them.
     origin: dict[str, Any] | None = field(default=None, init=False)
 
@@ -197,7 +197,7 @@ class Cohort:
         return f"<Cohort {self.title!r}: {len(self)} {kind}connectomes of {d} regions>"
 
     @property
-    def sets(self) -> dict[str, "Cohort"]:
+    def sets(self) -> dict[str, Cohort]:
         """This set of connectomes and then the `others`, by name."""
         return {each.name: each for each in (self, *self.others)}
 
@@ -234,7 +234,7 @@ class Cohort:
             )
         return numbers.to_numpy()
 
-    def subset(self, keep: ArrayLike) -> "Cohort":
+    def subset(self, keep: ArrayLike) -> Cohort:
         """The cohort of some subjects, given as a mask or as positions. The rest are `dropped`."""
         part = take(self, np.arange(len(self))[np.asarray(keep)])
         rest = self.table.index.difference(part.table.index, sort=False)

@@ -9,11 +9,9 @@ import re
 import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from reggnn.errors import InputError, unknown
-
-Function = TypeVar("Function", bound=Callable)
 
 
 class Kind(NamedTuple):
@@ -151,7 +149,7 @@ class Options:
         return words
 
     @classmethod
-    def keywords_of(cls, function: Function) -> Function:
+    def keywords_of[Function: Callable](cls, function: Function) -> Function:
         """Show the options in the signature and the docstring of a function with ``**options``."""
         signature = inspect.signature(function)
         *named, _ = signature.parameters.values()

@@ -47,7 +47,7 @@ def reporter(ahead: bool) -> Iterator[Reporter]:
         try:
             own_end.send(folder)
             return own_end.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return _write_here(folder)
 
     try:

@@ -31,7 +31,7 @@ def _how_to_install(published: Publication | None) -> str:
     else:
         where, package = "In a clone of reggnn, install", ".[book]"
     return (
-        f"This notebook is a chapter of the reggnn book, and needs Python 3.11 or later. {where} "
+        f"This notebook is a chapter of the reggnn book, and needs Python 3.14. {where} "
         f'the library and JupyterLab with:\n\n```sh\npip install "{package}" jupyterlab\n```'
     )
 

@@ -45,7 +45,7 @@ class Description:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     @classmethod
-    def from_json(cls, files: dict[str, Any]) -> "Description | None":
+    def from_json(cls, files: dict[str, Any]) -> Description | None:
         """The record behind `Cohort.files`; None where a cohort came from no files."""
         if not {"form", "regions"} <= files.keys():
             return None
@@ -62,7 +62,7 @@ class Kind:
     factor: float | None = None
 
     @classmethod
-    def parse(cls, text: str | None) -> "Kind":
+    def parse(cls, text: str | None) -> Kind:
         """From words such as ``fisher-z``, ``upper,correlation`` or ``z-statistic:12``."""
         words = [re.sub(r"[\s_]+", "-", w.strip().lower()) for w in (text or "").split(",") if w]
         statistics = {each: found for each in words if (found := Z_STATISTIC.fullmatch(each))}

@@ -69,7 +69,7 @@ class Name:
     entities: dict[str, str]
 
     @classmethod
-    def parse(cls, text: str) -> "Name":
+    def parse(cls, text: str) -> Name:
         """Split off BIDS entities, and sessions and runs written as ``visit2`` or ``run_1``."""
         stem, entities = _EXTENSION.sub("", text), {}
         for bids, label, loose, number in _ENTITY.findall(stem):

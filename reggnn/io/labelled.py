@@ -23,7 +23,7 @@ class Labelled:
     places: np.ndarray | None = None  # the regions' coordinates
 
     @classmethod
-    def of(cls, values: np.ndarray, regions: Labels) -> "Labelled":
+    def of(cls, values: np.ndarray, regions: Labels) -> Labelled:
         """An array with region names on each axis that they fit."""
         values = np.atleast_2d(values.squeeze())
         rows, columns = (regions if size == len(regions or ()) else None for size in values.shape)
@@ -35,7 +35,7 @@ class Labelled:
         ways = [(at, lacking - at) for at in range(left + 1) if 0 <= lacking - at <= right]
         return ways[0] if len(ways) == 1 else None
 
-    def widened(self, width: int, square: bool) -> "Labelled":
+    def widened(self, width: int, square: bool) -> Labelled:
         """With margins put back where that gives `width` columns; as rows too, if `square`."""
         padding = self.padding(width)
         if padding is None or not any(padding):

@@ -185,7 +185,7 @@ class Fold(NamedTuple):
     reach: list[np.ndarray]
 
     @classmethod
-    def of(cls, training: Decomposition, test: np.ndarray) -> "Fold":
+    def of(cls, training: Decomposition, test: np.ndarray) -> Fold:
         """From the features themselves."""
         return cls(training, [test - training.centre, training.features.T, training.vectors])
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from threading import Lock
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import config_context
@@ -23,7 +23,6 @@ from reggnn.models.registry import configure
 
 PROCESS_BYTES = 5e8  # a worker that has imported torch
 GENERATORS = Lock()  # torch and NumPy have one generator a process, and a Dask worker many threads
-Kept = TypeVar("Kept")
 
 
 class Input(NamedTuple):
@@ -66,7 +65,7 @@ class Embedded:
         """Of everyone's features."""
         return Products(self.values)
 
-    def shared(self, make: Callable[["Embedded", Problem], Kept], problem: Problem) -> Kept:
+    def shared[Kept](self, make: Callable[[Embedded, Problem], Kept], problem: Problem) -> Kept:
         """`make(self, problem)`, once for all problems that differ in their scores alone."""
         digest = hashlib.sha256(make.__name__.encode())
         for array in (problem.train, problem.test, problem.confounds, problem.persons):

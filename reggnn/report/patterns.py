@@ -29,7 +29,7 @@ class SetPattern:
     most_edges = 50  # on the glass brain
 
     @classmethod
-    def each_of(cls, study: Results) -> list["SetPattern"]:
+    def each_of(cls, study: Results) -> list[SetPattern]:
         """One for each set that the verdict's model uses."""
         tables = study.edges, study.regions, study.networks
         if "source" not in study.regions:

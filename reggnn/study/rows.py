@@ -25,7 +25,7 @@ class Row(NamedTuple):
     k: int | None = None
 
     @classmethod
-    def of(cls, values: pd.Series) -> "Row":
+    def of(cls, values: pd.Series) -> Row:
         """From a line of a table."""
         k = None if pd.isna(values["k"]) else int(values["k"])
         return cls(values["model"], values["measure"], k)

@@ -19,12 +19,12 @@ class Sampling(NamedTuple):
     overlap: float  # the luck of the training sets (Nadeau and Bengio 2003); 0 for a fixed model
 
     @classmethod
-    def of(cls, ties: Ties, folds: int) -> "Sampling":
+    def of(cls, ties: Ties, folds: int) -> Sampling:
         """In cross-validation."""
         units = ties.groups if ties.sites_held_out else ties.families
         return cls(units, ties.sites_held_out, folds / (folds - 1))
 
-    def among(self, rows: np.ndarray) -> "Sampling":
+    def among(self, rows: np.ndarray) -> Sampling:
         """For some of the subjects."""
         return self._replace(units=numbered(self.units[rows]))
 

@@ -116,7 +116,7 @@ def test_calibration_is_logistic_regression_but_never_reverses_a_model():
     rng = np.random.default_rng(0)
     parts = rng.normal(0, 0.2, (5000, 2))
     y = (rng.random(5000) < probabilities(parts, np.array([-1, 2, 7]))) * 1.0
-    plain = LogisticRegression(C=1e9).fit(parts, y).predict_proba(parts)[:, 1]
+    plain = LogisticRegression(alpha=0).fit(parts, y).predict_proba(parts)[:, 1]
     assert_allclose(probabilities(parts, fit_calibration(parts, y)), plain, atol=0.005)
     assert (fit_calibration(-parts, y)[1:] > 0).all()
 

@@ -29,7 +29,7 @@ def reading(path: Path) -> Iterator[None]:
     """Turn whatever a parser raises on a damaged file into an error that names the file."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__

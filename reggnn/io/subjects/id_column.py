@@ -180,7 +180,7 @@ def _refuse_rival(best: Match, rival: Match, names: list[Name]) -> None:
                 "both list these subjects. Save the right one as its own file."
             )
         return
-    if all(map(rival.allows, range(len(names)), best.rows)):
+    if all(map(rival.allows, range(len(names)), best.rows, strict=True)):
         return
     if theirs.at != ours.at:
         raise InputError(

@@ -44,7 +44,7 @@ class Matrix:
         """The diagonal entries of the regions that have edges."""
         return self.values.diagonal()[self.values.any(axis=0)]
 
-    def divided_by(self, factor: float) -> "Matrix":
+    def divided_by(self, factor: float) -> Matrix:
         """The same matrix, divided in place."""
         return Matrix(
             np.divide(self.values, factor, out=self.values), self.peak / factor, self.name

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import DenseGINConv, DenseSAGEConv, dense_diff_pool
 
 from reggnn.errors import unknown
 from reggnn.models.dcorp import DCoRP
+from reggnn.models.networks.geometric import DenseGINConv, DenseSAGEConv, dense_diff_pool
 from reggnn.models.networks.layers import (
     BoundedGINConv,
     Dropout,

@@ -2,8 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import DenseGATConv, DenseGCNConv, DenseGINConv
 
+from reggnn.models.networks.geometric import DenseGATConv, DenseGCNConv, DenseGINConv
 from reggnn.models.networks.product import matmul, project
 
 

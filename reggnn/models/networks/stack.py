@@ -36,7 +36,7 @@ class Subjects(NamedTuple):
     graphs: list[Tensor]
     scores: Tensor
 
-    def take(self, rows: np.ndarray | slice) -> "Subjects":
+    def take(self, rows: np.ndarray | slice) -> Subjects:
         """Some of them."""
         return Subjects([part[rows] for part in self.graphs], self.scores[rows])
 
@@ -100,7 +100,7 @@ class StackedRegressor(ConnectomeRegressor, ABC):
         filled = fill_dead(X, self.reference_) if self.impute else X
         return [torch.from_numpy(np.asarray(part, np.float32)) for part in self._graphs(filled)]
 
-    def _start(self, X: ArrayLike, y: ArrayLike) -> tuple["_Run", Subjects]:
+    def _start(self, X: ArrayLike, y: ArrayLike) -> tuple[_Run, Subjects]:
         """Ready this model for training. Gives its run, and the subjects that it trains on."""
         stack, scores = self._check_fit(X, y)
         if self.epochs < 0 or not 0 <= self.dropout < 1:
@@ -142,7 +142,7 @@ class StackedRegressor(ConnectomeRegressor, ABC):
 
     @staticmethod
     def fit_together(
-        models: Sequence["StackedRegressor"], data: Iterable[tuple[ArrayLike, ArrayLike]]
+        models: Sequence[StackedRegressor], data: Iterable[tuple[ArrayLike, ArrayLike]]
     ) -> None:
         """Fit each model to its own (X, y), with the result that `fit` would give.
 

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from reggnn.cohort import Cohort
 from reggnn.features import Features, log_amplitudes
-from reggnn.models.solver import Embedded, Input, Kept, Solver
+from reggnn.models.solver import Embedded, Input, Solver
 from reggnn.threads import map_rows
 
 SHARED_BYTES = 2.5e8  # kept for other targets or rows: of each input's folds, and of the edges
@@ -25,7 +25,7 @@ class Embeddings:
         self,
         cohort: Cohort,
         jobs: int = 1,
-        whole: tuple["Embeddings", np.ndarray] | None = None,
+        whole: tuple[Embeddings, np.ndarray] | None = None,
         shared: bool = False,
     ) -> None:
         self.cohort, self.jobs, self._whole = cohort, jobs, whole
@@ -33,13 +33,13 @@ class Embeddings:
         self._known: dict[Hashable, Any] = {}
         self._room_for_targets = SHARED_BYTES if shared else 0
 
-    def once(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+    def once[Kept](self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         """Anything that depends on these subjects' scans alone, made at its first use."""
         if key not in self._known:
             self._known[key] = make()
         return self._known[key]
 
-    def for_all_targets(self, key: Hashable, make: Callable[[], Kept], size: float) -> Kept:
+    def for_all_targets[Kept](self, key: Hashable, make: Callable[[], Kept], size: float) -> Kept:
         """Like `once`, but kept only if work is shared and there is room for `size` more bytes."""
         if key not in self._known:
             if size > self._room_for_targets:

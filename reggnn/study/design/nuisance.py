@@ -37,11 +37,11 @@ class Nuisance:
             centred -= self._basis @ (self._basis.T @ centred)
         return centred
 
-    def split_by(self, labels: np.ndarray) -> "Nuisance":
+    def split_by(self, labels: np.ndarray) -> Nuisance:
         """The same, with each cell cut by further `labels`."""
         return Nuisance(self.cells * (labels.max() + 1) + labels, self.terms)
 
-    def joined_by(self, terms: np.ndarray) -> "Nuisance":
+    def joined_by(self, terms: np.ndarray) -> Nuisance:
         """The same, with further `terms`."""
         joined = terms if self.terms is None else np.hstack([self.terms, terms])
         return Nuisance(self.cells, joined.astype(float))

@@ -59,7 +59,8 @@ class _Reader:
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return ~self.truth(operand)
             case ast.Compare(left=left, ops=ops, comparators=rest):
-                return reduce(operator.and_, map(self._compare, [left, *rest], ops, rest))
+                links = map(self._compare, [left, *rest[:-1]], ops, rest, strict=True)
+                return reduce(operator.and_, links)
         raise SyntaxError
 
     def _column(self, node: ast.expr) -> pd.Series | None:
@@ -129,7 +130,7 @@ def meets(cohort: Cohort, where: str, missing: tuple[str, ...], guess: bool) -> 
         chosen = _Reader(cohort, names, missing, guess).truth(tree)
     except InputError:
         raise
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, TypeError, RecursionError, MemoryError:
         raise InputError(
             f"The filter {where!r} cannot be read. Compare columns with numbers or text, and join "
             f"the comparisons with and, or and not, {EXAMPLE}."

@@ -16,7 +16,7 @@ from tqdm import tqdm
 from reggnn.errors import InputError
 
 Numbered = list[tuple[int, Any]]  # jobs, each with its place among the stage's
-Finished = Generator[tuple[int, Any], None, None]  # places and results, as they come
+Finished = Generator[tuple[int, Any]]  # places and results, as they come
 TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3  # settings of glibc's allocator
 
 

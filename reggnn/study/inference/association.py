@@ -25,7 +25,7 @@ class Association:
     @classmethod
     def of(
         cls, Y: np.ndarray, nuisance: Nuisance, folds: np.ndarray, units: np.ndarray
-    ) -> "Association":
+    ) -> Association:
         """For score columns Y (n, m) that were tested in `folds` (repeats, n).
 
         Folds too small to compare subjects within, as when one is left out at a time, are pooled.

@@ -87,7 +87,7 @@ def read_archive(file: Path) -> Archive:
         header = json.loads(arrays.pop("header").item())
         if header["format"] <= FORMAT and header["family"] in families():
             return _rebuild(header, arrays)
-    except (ImportError, MemoryError):
+    except ImportError, MemoryError:
         raise
     except Exception as error:  # a damaged archive can make its parsers raise almost anything
         raise InputError(

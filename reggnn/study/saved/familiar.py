@@ -63,7 +63,7 @@ def are_behind(table: pd.DataFrame, known: np.ndarray) -> bool:
     """Whether a table is whole, and holds the fingerprints whose hashes are `known`."""
     try:
         return np.array_equal(np.unique(hashes(_from_table(table))), known)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return False
 
 

@@ -63,7 +63,7 @@ class Folder:
         """A job's stored result, or None where there is none or its checksum fails."""
         try:
             return json.loads(gzip.decompress(self._file(key).read_bytes()), object_hook=_unpack)
-        except (OSError, EOFError, ValueError, zlib.error):
+        except OSError, EOFError, ValueError, zlib.error:
             return None
 
     def keep(self, key: str, result: Any) -> None:

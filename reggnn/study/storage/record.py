@@ -135,7 +135,7 @@ class Run(Question):
         return stored
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Run":
+    def from_json(cls, stored: dict[str, Any]) -> Run:
         """The record in a ``run.json`` of this or an earlier format."""
         stored = _from_format_1(stored) if stored["format"] == 1 else stored
         parameters, models = stored["parameters"], {}
@@ -214,7 +214,7 @@ class Survey:
         return {"format": FORMAT, "kind": "targets", "finished": finished} | asdict(self)
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Survey":
+    def from_json(cls, stored: dict[str, Any]) -> Survey:
         """The record in a ``run.json``."""
         targets = {name: TargetRecord(**own) for name, own in stored["targets"].items()}
         stored = stored | {"targets": targets}
@@ -237,7 +237,7 @@ class Trial(Question):
         return stored | {"found": self.answer == "yes"}
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Trial":
+    def from_json(cls, stored: dict[str, Any]) -> Trial:
         """The record in a ``run.json``."""
         stored = stored | {
             "settings": Settings.pick(stored["parameters"]),
