@@ -7,12 +7,12 @@ from reggnn.measures import MEASURES, PairFeatures
 from tests import plain
 
 
-def check(X, shrinkage, measure):
+def check(X, shrinkage, measure, tolerance=1e-4):
     expected = plain.features(measure, *plain.spd(X, shrinkage))
     found = PairFeatures(X, shrinkage).features(measure, 0, 1)[0]
     # tm and cns have entries at or near 0, which are judged against the vector's size.
-    floor = 1e-4 * np.abs(expected).max() if measure in ("tm", "cns") else 0
-    assert_allclose(found, expected, rtol=1e-4, atol=floor)
+    floor = tolerance * np.abs(expected).max() if measure in ("tm", "cns") else 0
+    assert_allclose(found, expected, rtol=tolerance, atol=floor)
 
 
 @pytest.mark.parametrize("shrinkage", [0, 0.3])
@@ -23,8 +23,11 @@ def test_singular_connectomes_agree_with_morphomatics_and_networkx(measure, shri
 
 @pytest.mark.parametrize("measure", MEASURES)
 def test_real_connectomes_agree_with_morphomatics_and_networkx(real, measure):
+    # Closeness rests on the smallest entries of a logarithm with eigenvalues near 1e-10. Ours and
+    # morphomatics' each differ by up to 5e-4 from that of a 40-digit logarithm.
+    tolerance = 1e-3 if measure in ("cc", "cnu", "cns") else 1e-4
     for pair in ([0, 100], [57, 225]):
-        check(real("paper-nt").connectomes[pair], 0, measure)
+        check(real("paper-nt").connectomes[pair], 0, measure, tolerance)
 
 
 @pytest.mark.parametrize("clip", [-1, 0], ids=["signed", "clipped, and so indefinite"])

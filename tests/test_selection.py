@@ -70,20 +70,31 @@ def test_the_same_real_subjects_as_the_released_way(real, measure):
     check_released(cohort.connectomes, cohort.published["FIQ"].to_numpy(), measure)
 
 
+def released_tm_gaps(pairs, y, inside, subject):
+    """A holdout subject's gaps, by least squares as scikit-learn 0.24 does it."""
+    i, j = (inside[end] for end in np.triu_indices(len(inside), 1))
+    F, true = pairs.features("tm", i, j), np.abs(y[i] - y[j])
+    slopes = scipy.linalg.lstsq(F - F.mean(axis=0), true - true.mean())[0]
+    return pairs.features("tm", np.minimum(inside, subject), np.maximum(inside, subject)) @ slopes
+
+
 def test_rounding_swamps_tm_in_the_released_solver_as_a_coin_does(real):
     cohort = real("paper-nt").subset(np.arange(32))
-    y, inside, subject = cohort.published["VIQ"].to_numpy(), np.delete(np.arange(32), 15), 15
+    y = cohort.published["VIQ"].to_numpy()
     pairs = PairFeatures(cohort.connectomes, 0, ["tm"], released=True)
-    i, j = (inside[end] for end in np.triu_indices(31, 1))
-    F, true = pairs.features("tm", i, j), np.abs(y[i] - y[j])
-    slopes = scipy.linalg.lstsq(F - F.mean(axis=0), true - true.mean())[0]  # as scikit-learn 0.24
-    theirs = pairs.features("tm", np.minimum(inside, subject), np.maximum(inside, subject)) @ slopes
-    assert np.abs(theirs).min() > 1e9
-    coins = np.full(32, np.sign(theirs[0]))
-    ours = gaps.predict_tm_gaps(pairs.gram["tm"], y, [np.array([subject])], coins)[subject, inside]
-    assert np.sign(ours).tolist() == np.sign(theirs).tolist()
-    for side in (inside < subject, inside > subject):
-        assert np.corrcoef(ours[side], theirs[side])[0, 1] > 0.9
+    agreements = []
+    for subject in (8, 12, 15, 18, 22):
+        inside = np.delete(np.arange(32), subject)
+        theirs = released_tm_gaps(pairs, y, inside, subject)
+        assert np.abs(theirs).min() > 1e9
+        coins = np.full(32, np.sign(theirs[0]))
+        predicted = gaps.predict_tm_gaps(pairs.gram["tm"], y, [np.array([subject])], coins)
+        ours = predicted[subject, inside]
+        assert np.sign(ours).tolist() == np.sign(theirs).tolist()
+        for side in (inside < subject, inside > subject):
+            agreements.append(np.corrcoef(ours[side], theirs[side])[0, 1])
+    # Rounding also blurs their gaps within a side, by more for some subjects and BLAS kernels.
+    assert np.median(agreements) > 0.8
 
 
 @pytest.mark.parametrize("measure", ["a", "tm", "dc"])
