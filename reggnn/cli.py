@@ -212,5 +212,6 @@ def command() -> int:
     """`main` in a process of its own, where a search for garbage mostly finds imported modules."""
     gc.set_threshold(50_000)
     status = main()
-    gc.freeze()  # spares the search at exit
+    if "torch" not in sys.modules:  # its extensions report objects that are not freed as leaks
+        gc.freeze()  # spares the search at exit
     return status

@@ -171,3 +171,12 @@ def test_notes_speak_only_of_the_columns_that_are_used(files):
         for each in ("age", "sex")
     )
     assert with_sex == [*without, cohort.column_notes["sex"]]
+
+
+def test_a_study_of_graph_networks_leaves_only_its_progress_on_standard_error(tmp_path):
+    """The extensions in torch's CUDA build complain at exit if their objects are never freed."""
+    options = "--cohort simulated --target FIQ --models gcn --epochs 1 --jobs 2 --no-report"
+    command = [sys.executable, "-m", "reggnn", "run", *options.split(), "--out", tmp_path]
+    errors = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    lines = [line for line in errors.splitlines() if line.strip()]
+    assert [line for line in lines if not line.startswith(("Training", "Compiling"))] == []

@@ -1,8 +1,6 @@
 """Imports flow one way, in the package and within a study."""
 
 import ast
-import subprocess
-import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -102,8 +100,3 @@ def test_the_library_imports_no_oracle():
 
 def test_every_public_name_loads():
     assert [getattr(reggnn, name).__name__ for name in reggnn.__all__] == reggnn.__all__
-
-
-def test_the_graph_networks_import_without_a_warning():
-    command = [sys.executable, "-c", "from reggnn import GraphRegressor"]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stderr == ""

@@ -1,5 +1,6 @@
 """Running jobs on threads, processes or a Dask cluster, and storing each result as it comes."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -67,6 +68,7 @@ def _call_in_process(numbered: tuple[int, Any], function: Callable, shared: tupl
     """A worker starts with its garbage collector off, and never searches what it has imported."""
     if not gc.isenabled():
         gc.freeze()
+        atexit.register(gc.unfreeze)  # or extensions report their objects as leaks
         gc.enable()
     return _call(numbered, function, shared)
 
